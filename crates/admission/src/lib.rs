@@ -1,0 +1,28 @@
+//! Who may go to the origin now, who waits, and who is refused.
+//!
+//! A [`Gate`] is a view over a block of bytes that its user shares between processes and guards with a
+//! lock. Nothing here reads a clock, draws a random number or knows nginx.
+
+#![forbid(unsafe_code)]
+
+mod arena;
+mod cache_control;
+mod gate;
+mod lines;
+mod lists;
+mod notices;
+mod pace;
+mod shares;
+pub mod sizing;
+pub mod stale;
+mod table;
+mod terms;
+
+pub use cache_control::CacheControl;
+pub use gate::Gate;
+pub use lines::{Lines, Place};
+pub use notices::{Cursor, Ending, Notice, Topic};
+pub use terms::{
+    Arrival, Class, Key, Limits, Millis, Orphan, Priority, Refusal, Sharing, Standing, Ticket, Verdict,
+    retry_after,
+};
