@@ -1,0 +1,84 @@
+//! Encodes planes as an AVIF, with libavif and libaom.
+
+use std::ffi::{CStr, c_int};
+use std::{ptr, slice};
+
+use libavif_sys::*;
+
+use super::Owned;
+use crate::Error;
+use crate::raster::{Chroma, Raster};
+
+/// Of 0 to 10.
+const SPEED: c_int = 6;
+
+/// Errors in alpha show as halos, so it is never coded more coarsely than this.
+const MIN_ALPHA_QUALITY: u8 = 80;
+
+/// libaom's tuning for stills, without the searches that cost most time for the fewest bytes.
+const AOM_OPTIONS: [(&CStr, &CStr); 10] = [
+    (c"color:tune", c"iq"),
+    (c"use-intra-dct-only", c"1"),
+    (c"min-partition-size", c"8"),
+    (c"max-partition-size", c"32"),
+    (c"enable-rect-partitions", c"0"),
+    (c"enable-filter-intra", c"0"),
+    (c"enable-angle-delta", c"0"),
+    (c"enable-paeth-intra", c"0"),
+    (c"enable-palette", c"0"),
+    (c"enable-intrabc", c"0"),
+];
+
+/// Takes full-range YCbCr.
+pub fn encode(raster: &Raster, quality: u8, icc: Option<&[u8]>) -> Result<Vec<u8>, Error> {
+    let size = raster.size();
+    let (layout, step) = match raster.chroma() {
+        Chroma::Full => (AVIF_PIXEL_FORMAT_YUV444, 1),
+        Chroma::Half => (AVIF_PIXEL_FORMAT_YUV420, 2),
+    };
+    let [y, u, v] = &raster.planes[..] else { unreachable!("YCbCr has three planes") };
+    assert!(u.size == v.size && u.size.width * step >= size.width && u.size.height * step >= size.height);
+    assert!(raster.alpha.as_ref().is_none_or(|alpha| alpha.size == size));
+
+    // SAFETY: both objects are fresh from libavif. The planes have the sizes that the image states
+    // and outlive it; it is not marked as their owner, so libavif only reads them. On success
+    // `output` holds libavif's own allocation, which is copied and then freed.
+    unsafe {
+        let owned_image = Owned::new(avifImageCreate(size.width, size.height, 8, layout), avifImageDestroy)?;
+        let image = &mut *owned_image.as_ptr();
+        image.yuvPlanes = [y, u, v].map(|plane| plane.samples.as_ptr().cast_mut());
+        image.yuvRowBytes = [y, u, v].map(|plane| plane.size.width);
+        if let Some(alpha) = &raster.alpha {
+            (image.alphaPlane, image.alphaRowBytes) = (alpha.samples.as_ptr().cast_mut(), size.width);
+        }
+        (image.yuvRange, image.matrixCoefficients) = (AVIF_RANGE_FULL, AVIF_MATRIX_COEFFICIENTS_BT601 as _);
+        if let Some(icc) = icc {
+            check(avifImageSetProfileICC(image, icc.as_ptr(), icc.len()))?;
+        } else {
+            image.colorPrimaries = AVIF_COLOR_PRIMARIES_BT709 as _;
+            image.transferCharacteristics = AVIF_TRANSFER_CHARACTERISTICS_SRGB as _;
+        }
+
+        let owned_encoder = Owned::new(avifEncoderCreate(), avifEncoderDestroy)?;
+        let encoder = &mut *owned_encoder.as_ptr();
+        (encoder.maxThreads, encoder.speed) = (1, SPEED);
+        (encoder.quality, encoder.qualityAlpha) = (quality.into(), quality.max(MIN_ALPHA_QUALITY).into());
+        for (name, value) in AOM_OPTIONS {
+            check(avifEncoderSetCodecSpecificOption(encoder, name.as_ptr(), value.as_ptr()))?;
+        }
+
+        let mut output = avifRWData { data: ptr::null_mut(), size: 0 };
+        let written = check(avifEncoderWrite(encoder, image, &mut output));
+        let bytes = written.map(|()| slice::from_raw_parts(output.data, output.size).to_vec());
+        avifRWDataFree(&mut output);
+        bytes
+    }
+}
+
+fn check(result: avifResult) -> Result<(), Error> {
+    if result == AVIF_RESULT_OK {
+        return Ok(());
+    }
+    // SAFETY: libavif returns a static string for any value.
+    Err(Error::encoder(unsafe { CStr::from_ptr(avifResultToString(result)) }.to_string_lossy()))
+}

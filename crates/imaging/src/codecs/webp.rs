@@ -1,0 +1,83 @@
+//! Encodes planes as a lossy WebP.
+
+use std::ffi::c_int;
+use std::slice;
+
+use libwebp_sys::*;
+
+use super::Owned;
+use crate::Error;
+use crate::raster::Raster;
+
+/// Of 0 to 6. libwebp's default, 4, takes over twice as long to save about 7% of the bytes.
+const METHOD: c_int = 2;
+
+/// Takes limited-range YCbCr with halved chroma. libwebp overwrites invisible pixels.
+pub fn encode(mut raster: Raster, quality: u8, icc: Option<&[u8]>) -> Result<Vec<u8>, Error> {
+    let mismatch = |()| Error::encoder("libwebp does not match its bindings");
+    let mut config = WebPConfig::new().map_err(mismatch)?;
+    (config.quality, config.method) = (quality.into(), METHOD);
+
+    let size = raster.size();
+    let [y, u, v] = &mut raster.planes[..] else { unreachable!("YCbCr has three planes") };
+    assert!(
+        u.size == v.size
+            && u.size.width >= size.width.div_ceil(2)
+            && u.size.height >= size.height.div_ceil(2)
+    );
+    let mut bytes = Vec::new();
+    let mut picture = WebPPicture::new().map_err(mismatch)?;
+    (picture.width, picture.height) = (size.width as c_int, size.height as c_int);
+    (picture.y, picture.u, picture.v) =
+        (y.samples.as_mut_ptr(), u.samples.as_mut_ptr(), v.samples.as_mut_ptr());
+    (picture.y_stride, picture.uv_stride) = (picture.width, u.size.width as c_int);
+    if let Some(alpha) = &mut raster.alpha {
+        assert_eq!(alpha.size, size);
+        picture.colorspace = WebPEncCSP::WEBP_YUV420A;
+        (picture.a, picture.a_stride) = (alpha.samples.as_mut_ptr(), picture.width);
+    }
+    picture.writer = Some(append);
+    picture.custom_ptr = (&raw mut bytes).cast();
+
+    // SAFETY: the planes have the sizes that `picture` states, and they and `bytes` outlive the
+    // call. `WebPPictureFree` frees only what libwebp itself allocated.
+    let encoded = unsafe {
+        let encoded = WebPEncode(&config, &mut picture);
+        WebPPictureFree(&mut picture);
+        encoded
+    };
+    match icc {
+        _ if encoded == 0 => Err(Error::Encoder(format!("{:?}", picture.error_code))),
+        Some(icc) => with_profile(&bytes, icc),
+        None => Ok(bytes),
+    }
+}
+
+unsafe extern "C" fn append(data: *const u8, length: usize, picture: *const WebPPicture) -> c_int {
+    if length > 0 {
+        // SAFETY: libwebp passes `length` bytes and the picture, whose `custom_ptr` is the `Vec`.
+        unsafe {
+            (*(*picture).custom_ptr.cast::<Vec<u8>>()).extend_from_slice(slice::from_raw_parts(data, length))
+        };
+    }
+    1
+}
+
+fn with_profile(file: &[u8], icc: &[u8]) -> Result<Vec<u8>, Error> {
+    let data = |bytes: &[u8]| WebPData { bytes: bytes.as_ptr(), size: bytes.len() };
+    let check = |status| match status {
+        WebPMuxError::WEBP_MUX_OK => Ok(()),
+        error => Err(Error::Encoder(format!("{error:?}"))),
+    };
+    // SAFETY: the muxer borrows `file` and `icc`, which outlive it. On success `assembled` holds
+    // libwebp's own allocation, which is copied and then freed.
+    unsafe {
+        let mux = Owned::new(WebPMuxCreateInternal(&data(file), 0, WebPGetMuxABIVersion()), WebPMuxDelete)?;
+        check(WebPMuxSetChunk(mux.as_ptr(), c"ICCP".as_ptr(), &data(icc), 0))?;
+        let mut assembled = WebPData::default();
+        check(WebPMuxAssemble(mux.as_ptr(), &mut assembled))?;
+        let bytes = slice::from_raw_parts(assembled.bytes, assembled.size).to_vec();
+        WebPDataClear(&mut assembled);
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,44 @@
+//! Image transforms for coldgate: URL options in, an encoded picture out.
+//!
+//! [`Query`] reads the options and [`Accepted`] the client's formats. The canonical text of both
+//! belongs in a cache key. [`transform`] does the work, and a [`Pool`] keeps it off an event loop.
+//!
+//! ```
+//! use coldgate_imaging::{Accepted, Query, Settings};
+//!
+//! let settings = Settings::default();
+//! let query = Query::parse(b"v=3&dpr=2&w=320&fit=cover")?;
+//! let accepted = Accepted::parse([&b"image/webp,*/*"[..]], &settings.formats);
+//!
+//! assert_eq!(query.options.to_string(), "w=640");
+//! assert_eq!(query.rest, b"v=3");
+//! assert_eq!(accepted.to_string(), "webp");
+//! # Ok::<(), coldgate_imaging::BadParameter>(())
+//! ```
+
+mod codecs;
+mod colour;
+mod compose;
+mod decode;
+mod encode;
+mod error;
+mod format;
+mod geometry;
+mod negotiate;
+mod options;
+mod pipeline;
+mod plane;
+mod pool;
+mod query;
+mod raster;
+mod resize;
+mod settings;
+
+pub use error::Error;
+pub use format::{Format, UnknownFormat};
+pub use negotiate::Accepted;
+pub use options::Options;
+pub use pipeline::{Picture, transform};
+pub use pool::Pool;
+pub use query::{BadParameter, Query};
+pub use settings::{BadQuality, Quality, Settings};

@@ -1,0 +1,151 @@
+//! One channel of a picture.
+
+use fast_transpose::{FlipMode, FlopMode, TransposeError};
+
+use crate::geometry::Size;
+
+/// Samples in rows, with no gaps between the rows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Plane<T = u8> {
+    pub size: Size,
+    pub samples: Vec<T>,
+}
+
+type Transpose<T> =
+    fn(&[T], usize, &mut [T], usize, usize, usize, FlipMode, FlopMode) -> Result<(), TransposeError>;
+
+/// A type of sample, with the SIMD routines for it.
+pub(crate) trait Sample: bytemuck::Pod + Default {
+    type Pixel: fast_image_resize::PixelTrait;
+    const TRANSPOSE: Transpose<Self>;
+}
+
+impl Sample for u8 {
+    type Pixel = fast_image_resize::pixels::U8;
+    const TRANSPOSE: Transpose<Self> = fast_transpose::transpose_plane;
+}
+
+impl Sample for u16 {
+    type Pixel = fast_image_resize::pixels::U16;
+    const TRANSPOSE: Transpose<Self> = fast_transpose::transpose_plane16;
+}
+
+impl<T: Sample> Plane<T> {
+    pub fn filled(size: Size, value: T) -> Self {
+        Self { size, samples: vec![value; size.pixels() as usize] }
+    }
+
+    pub fn width(&self) -> usize {
+        self.size.width as usize
+    }
+
+    pub fn height(&self) -> usize {
+        self.size.height as usize
+    }
+
+    /// Row `y`, or the last one for a `y` beyond it.
+    pub fn row(&self, y: usize) -> &[T] {
+        &self.samples[y.min(self.height() - 1) * self.width()..][..self.width()]
+    }
+
+    pub fn rows_mut(&mut self) -> std::slice::ChunksExactMut<'_, T> {
+        self.samples.chunks_exact_mut(self.size.width as usize)
+    }
+
+    pub fn map<U>(&self, f: impl Fn(T) -> U) -> Plane<U> {
+        Plane { size: self.size, samples: self.samples.iter().map(|&sample| f(sample)).collect() }
+    }
+
+    /// Combines each sample with the one at the same place in `other`.
+    pub fn zip<U>(&self, other: &Self, f: impl Fn(T, T) -> U) -> Plane<U> {
+        assert_eq!(self.size, other.size);
+        Plane {
+            size: self.size,
+            samples: self.samples.iter().zip(&other.samples).map(|(&a, &b)| f(a, b)).collect(),
+        }
+    }
+
+    pub fn transposed(&self) -> Self {
+        let mut result = Self::filled(self.size.transposed(), T::default());
+        let (width, height) = (self.width(), self.height());
+        // This library's plain transpose is the one that it calls flopped.
+        T::TRANSPOSE(
+            &self.samples,
+            width,
+            &mut result.samples,
+            height,
+            width,
+            height,
+            FlipMode::NoFlip,
+            FlopMode::Flop,
+        )
+        .expect("both buffers have the size given");
+        result
+    }
+
+    pub fn reverse_rows(&mut self) {
+        let mut rows = self.rows_mut();
+        while let (Some(upper), Some(lower)) = (rows.next(), rows.next_back()) {
+            upper.swap_with_slice(lower);
+        }
+    }
+}
+
+/// Splits packed pixels of `N` channels into planes.
+///
+/// It works from the end and frees as it goes, so that a large picture is never in memory twice.
+pub(crate) fn split<const N: usize>(size: Size, mut packed: Vec<u8>) -> Vec<Plane> {
+    const BAND_PIXELS: usize = 1 << 20;
+    let mut planes: Vec<Plane> = (0..N).map(|_| Plane::filled(size, 0)).collect();
+    for start in (0..size.pixels() as usize).step_by(BAND_PIXELS).rev() {
+        let (pixels, _) = packed[start * N..].as_chunks::<N>();
+        for (channel, plane) in planes.iter_mut().enumerate() {
+            for (sample, pixel) in plane.samples[start..].iter_mut().zip(pixels) {
+                *sample = pixel[channel];
+            }
+        }
+        packed.truncate(start * N);
+        packed.shrink_to_fit();
+    }
+    planes
+}
+
+/// Packs planes of one size into pixels.
+pub(crate) fn interleave<'a>(planes: impl IntoIterator<Item = &'a Plane>) -> Vec<u8> {
+    let planes: Vec<&Plane> = planes.into_iter().collect();
+    let mut packed = vec![0; planes[0].samples.len() * planes.len()];
+    for (channel, plane) in planes.iter().enumerate() {
+        for (pixel, &sample) in packed.chunks_exact_mut(planes.len()).zip(&plane.samples) {
+            pixel[channel] = sample;
+        }
+    }
+    packed
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn transposes_every_small_size() {
+        fn check<T: Sample + PartialEq + std::fmt::Debug>(plane: &Plane<T>) {
+            let columns = (0..plane.width()).flat_map(|x| (0..plane.height()).map(move |y| plane.row(y)[x]));
+            assert_eq!(plane.transposed().samples, columns.collect::<Vec<_>>(), "{:?}", plane.size);
+        }
+        let mut random = fastrand::Rng::with_seed(1);
+        for size in (1..40).flat_map(|width| (1..40).map(move |height| Size::new(width, height))) {
+            let wide = Plane { size, samples: (0..size.pixels()).map(|_| random.u16(..)).collect() };
+            check(&wide);
+            check(&wide.map(|sample| sample as u8));
+        }
+    }
+
+    #[test]
+    fn splitting_and_interleaving_are_inverse_across_bands() {
+        let size = Size::new(1100, 1000);
+        let packed: Vec<u8> = (0..size.pixels() * 3).map(|index| (index % 251) as u8).collect();
+        let planes = split::<3>(size, packed.clone());
+        assert_eq!(planes[1].samples[..2], [1, 4]);
+        assert!(interleave(&planes) == packed);
+    }
+}
