@@ -82,7 +82,7 @@ fn quantisation(quality: u8) -> [[u32; 64]; 2] {
             (step * scale).round().clamp(1.0, 255.0) as u32
         })
     };
-    [table(11.0, 13.5, 0.3), table(8.0, 11.5, 0.4)]
+    [table(11.0, 13.5, 0.33), table(8.0, 12.0, 0.4)]
 }
 
 /// WebP keeps luma within 16-235 and chroma within 16-240.

@@ -1,7 +1,5 @@
 //! One channel of a picture.
 
-use fast_transpose::{FlipMode, FlopMode, TransposeError};
-
 use crate::geometry::Size;
 
 /// Samples in rows, with no gaps between the rows.
@@ -11,24 +9,21 @@ pub(crate) struct Plane<T = u8> {
     pub samples: Vec<T>,
 }
 
-type Transpose<T> =
-    fn(&[T], usize, &mut [T], usize, usize, usize, FlipMode, FlopMode) -> Result<(), TransposeError>;
-
-/// A type of sample, with the SIMD routines for it.
+/// A type of sample, with the resizer's name for it.
 pub(crate) trait Sample: bytemuck::Pod + Default {
     type Pixel: fast_image_resize::PixelTrait;
-    const TRANSPOSE: Transpose<Self>;
 }
 
 impl Sample for u8 {
     type Pixel = fast_image_resize::pixels::U8;
-    const TRANSPOSE: Transpose<Self> = fast_transpose::transpose_plane;
 }
 
 impl Sample for u16 {
     type Pixel = fast_image_resize::pixels::U16;
-    const TRANSPOSE: Transpose<Self> = fast_transpose::transpose_plane16;
 }
+
+/// The side of the squares that are transposed at once.
+const TILE: usize = 16;
 
 impl<T: Sample> Plane<T> {
     pub fn filled(size: Size, value: T) -> Self {
@@ -68,18 +63,26 @@ impl<T: Sample> Plane<T> {
     pub fn transposed(&self) -> Self {
         let mut result = Self::filled(self.size.transposed(), T::default());
         let (width, height) = (self.width(), self.height());
-        // This library's plain transpose is the one that it calls flopped.
-        T::TRANSPOSE(
-            &self.samples,
-            width,
-            &mut result.samples,
-            height,
-            width,
-            height,
-            FlipMode::NoFlip,
-            FlopMode::Flop,
-        )
-        .expect("both buffers have the size given");
+        if width < TILE || height < TILE {
+            for (x, column) in result.rows_mut().enumerate() {
+                column.iter_mut().enumerate().for_each(|(y, sample)| *sample = self.samples[y * width + x]);
+            }
+            return result;
+        }
+        // The last tile in each direction overlaps the one before it.
+        let starts = |side: usize| (0..side).step_by(TILE).map(move |start| start.min(side - TILE));
+        for (left, top) in starts(width).flat_map(|left| starts(height).map(move |top| (left, top))) {
+            let mut tile = [[T::default(); TILE]; TILE];
+            for (y, row) in tile.iter_mut().enumerate() {
+                row.copy_from_slice(&self.samples[(top + y) * width + left..][..TILE]);
+            }
+            for _ in 0..TILE.ilog2() {
+                tile = riffled(&tile);
+            }
+            for (x, column) in tile.iter().enumerate() {
+                result.samples[(left + x) * height + top..][..TILE].copy_from_slice(column);
+            }
+        }
         result
     }
 
@@ -89,6 +92,18 @@ impl<T: Sample> Plane<T> {
             upper.swap_with_slice(lower);
         }
     }
+}
+
+/// Interleaves the two halves of a tile, like a pack of cards. Four such shuffles transpose it,
+/// and each compiles to a few SIMD instructions.
+#[inline(never)]
+fn riffled<T: Sample>(tile: &[[T; TILE]; TILE]) -> [[T; TILE]; TILE] {
+    let (upper, lower) = tile.as_flattened().split_at(TILE * TILE / 2);
+    let mut result = [[T::default(); TILE]; TILE];
+    for ((pair, &a), &b) in result.as_flattened_mut().chunks_exact_mut(2).zip(upper).zip(lower) {
+        (pair[0], pair[1]) = (a, b);
+    }
+    result
 }
 
 /// Splits packed pixels of `N` channels into planes.

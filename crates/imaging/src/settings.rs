@@ -50,7 +50,7 @@ pub struct Quality {
 impl Default for Quality {
     /// Matched by SSIMULACRA2 to what sharp gives with its defaults.
     fn default() -> Self {
-        Self { jpeg: 80, webp: 75, avif: 50 }
+        Self { jpeg: 80, webp: 75, avif: 52 }
     }
 }
 

@@ -16,16 +16,14 @@ const SPEED: c_int = 6;
 const MIN_ALPHA_QUALITY: u8 = 80;
 
 /// libaom's tuning for stills, without the searches that cost most time for the fewest bytes.
-const AOM_OPTIONS: [(&CStr, &CStr); 10] = [
+const AOM_OPTIONS: [(&CStr, &CStr); 8] = [
     (c"color:tune", c"iq"),
+    (c"color:sharpness", c"5"),
     (c"use-intra-dct-only", c"1"),
-    (c"min-partition-size", c"8"),
-    (c"max-partition-size", c"32"),
     (c"enable-rect-partitions", c"0"),
     (c"enable-filter-intra", c"0"),
     (c"enable-angle-delta", c"0"),
     (c"enable-paeth-intra", c"0"),
-    (c"enable-palette", c"0"),
     (c"enable-intrabc", c"0"),
 ];
 

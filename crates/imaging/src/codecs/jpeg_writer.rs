@@ -9,6 +9,10 @@ use crate::Error;
 use crate::plane::Plane;
 use crate::raster::{Chroma, Model, Raster};
 
+/// Huffman codes fitted to the picture save about 3% of the bytes, and double the encoder's time.
+/// Up to this size, that is about a millisecond.
+const MAX_PIXELS_FOR_OWN_CODES: u64 = 400_000;
+
 /// `tables` holds the quantisation steps of luma and of chroma.
 pub fn encode(raster: &Raster, tables: &[[u32; 64]; 2], icc: Option<&[u8]>) -> Result<Vec<u8>, Error> {
     let (colour_space, components) =
@@ -45,7 +49,8 @@ pub fn encode(raster: &Raster, tables: &[[u32; 64]; 2], icc: Option<&[u8]>) -> R
         }
         let luma = &mut *jpeg.comp_info;
         (luma.h_samp_factor, luma.v_samp_factor) = (luma_blocks as c_int, luma_blocks as c_int);
-        (jpeg.raw_data_in, jpeg.optimize_coding) = (1, 1);
+        jpeg.raw_data_in = 1;
+        jpeg.optimize_coding = (size.pixels() <= MAX_PIXELS_FOR_OWN_CODES).into();
 
         jpeg_start_compress(jpeg, 1);
         if let Some(icc) = icc {

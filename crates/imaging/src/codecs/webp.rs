@@ -9,16 +9,23 @@ use super::Owned;
 use crate::Error;
 use crate::raster::Raster;
 
-/// Of 0 to 6. libwebp's default, 4, takes over twice as long to save about 7% of the bytes.
-const METHOD: c_int = 2;
+/// Method 3 weighs bytes against error: it saves about 5% on method 2, and takes twice as long.
+/// Up to this size, that is a few milliseconds. With alpha it gains nothing.
+const MAX_PIXELS_FOR_METHOD_3: u64 = 400_000;
+
+/// Both are a little above libwebp's defaults, which suit its slower methods.
+const FILTER_STRENGTH: c_int = 70;
+const NOISE_SHAPING: c_int = 54;
 
 /// Takes limited-range YCbCr with halved chroma. libwebp overwrites invisible pixels.
 pub fn encode(mut raster: Raster, quality: u8, icc: Option<&[u8]>) -> Result<Vec<u8>, Error> {
     let mismatch = |()| Error::encoder("libwebp does not match its bindings");
     let mut config = WebPConfig::new().map_err(mismatch)?;
-    (config.quality, config.method) = (quality.into(), METHOD);
-
     let size = raster.size();
+    config.quality = quality.into();
+    config.method = if size.pixels() <= MAX_PIXELS_FOR_METHOD_3 && raster.alpha.is_none() { 3 } else { 2 };
+    (config.filter_strength, config.sns_strength) = (FILTER_STRENGTH, NOISE_SHAPING);
+
     let [y, u, v] = &mut raster.planes[..] else { unreachable!("YCbCr has three planes") };
     assert!(
         u.size == v.size

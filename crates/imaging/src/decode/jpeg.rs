@@ -5,7 +5,7 @@ use crate::Error;
 use crate::codecs::jpeg_reader::Reader;
 
 /// The decoder's own scaling is crude, so the resize must be left at least this much to do.
-const MIN_SHRINK_AFTER_DECODE: f64 = 1.3;
+const MIN_SHRINK_AFTER_DECODE: f64 = 1.15;
 
 pub fn open(bytes: &[u8]) -> Result<Source<'_>, Error> {
     let mut reader = Reader::new(bytes)?;
