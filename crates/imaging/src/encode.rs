@@ -52,16 +52,28 @@ impl Encoding {
 fn fill_invisible(raster: &mut Raster) {
     const BLOCK: usize = 8;
     let Some(alpha) = &raster.alpha else { return };
-    let band = alpha.width() * BLOCK;
+    let (width, height) = (alpha.width(), alpha.height());
+    let across = width.div_ceil(BLOCK);
+    let rows_of = |block: usize| {
+        let (left, top) = (block % across * BLOCK, block / across * BLOCK);
+        (top..height.min(top + BLOCK)).map(move |y| y * width + left..y * width + width.min(left + BLOCK))
+    };
     for plane in &mut raster.planes {
-        let mut fill = 128;
-        for (samples, weights) in plane.samples.chunks_mut(band).zip(alpha.samples.chunks(band)) {
-            for left in (0..alpha.width()).step_by(BLOCK) {
-                let width = BLOCK.min(alpha.width() - left);
-                let block =
-                    (left..weights.len()).step_by(alpha.width()).flat_map(|start| start..start + width);
-                fill = weighted_mean(block.clone().map(|at| (samples[at], weights[at]))).unwrap_or(fill);
-                block.filter(|&at| weights[at] == 0).for_each(|at| samples[at] = fill);
+        let visible_mean = |block| {
+            let pairs =
+                rows_of(block).flat_map(|row| plane.samples[row.clone()].iter().zip(&alpha.samples[row]));
+            weighted_mean(pairs.map(|(&value, &weight)| (value, weight)))
+        };
+        let means: Vec<Option<u8>> = (0..across * height.div_ceil(BLOCK)).map(visible_mean).collect();
+        let mut fill = means.iter().find_map(|&mean| mean).unwrap_or(128);
+        for block in 0..means.len() {
+            // With nothing visible here, ahead, below or above, the last colour runs on.
+            let nearby = [block, block + 1, block + across, block.wrapping_sub(across)];
+            fill = nearby.into_iter().find_map(|block| *means.get(block)?).unwrap_or(fill);
+            for row in rows_of(block) {
+                for (sample, &weight) in plane.samples[row.clone()].iter_mut().zip(&alpha.samples[row]) {
+                    *sample = if weight == 0 { fill } else { *sample };
+                }
             }
         }
     }

@@ -17,7 +17,7 @@ const MAX_PIXELS_FOR_METHOD_3: u64 = 400_000;
 const FILTER_STRENGTH: c_int = 70;
 const NOISE_SHAPING: c_int = 54;
 
-/// Takes limited-range YCbCr with halved chroma. libwebp overwrites invisible pixels.
+/// Takes limited-range YCbCr with halved chroma.
 pub fn encode(mut raster: Raster, quality: u8, icc: Option<&[u8]>) -> Result<Vec<u8>, Error> {
     let mismatch = |()| Error::encoder("libwebp does not match its bindings");
     let mut config = WebPConfig::new().map_err(mismatch)?;
@@ -25,6 +25,8 @@ pub fn encode(mut raster: Raster, quality: u8, icc: Option<&[u8]>) -> Result<Vec
     config.quality = quality.into();
     config.method = if size.pixels() <= MAX_PIXELS_FOR_METHOD_3 && raster.alpha.is_none() { 3 } else { 2 };
     (config.filter_strength, config.sns_strength) = (FILTER_STRENGTH, NOISE_SHAPING);
+    // Invisible pixels already have the colours that keep edges clean.
+    config.exact = 1;
 
     let [y, u, v] = &mut raster.planes[..] else { unreachable!("YCbCr has three planes") };
     assert!(
