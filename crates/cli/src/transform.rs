@@ -41,17 +41,16 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 fn options(query: &str, output: &Path) -> Result<Options, Failure> {
+    let query = query.trim_start_matches('?');
     let parse =
         |query: &str| Query::parse(query.as_bytes()).map_err(|error| Failure::Usage(error.to_string()));
-    let Query { options, rest } = parse(query.trim_start_matches('?'))?;
+    let Query { options, rest } = parse(query)?;
     // In a URL these would go to the origin. Here they can only be slips.
     if !rest.is_empty() {
         return Err(Failure::Usage(format!("not an image option: {}", String::from_utf8_lossy(&rest))));
     }
     match output.extension().and_then(|extension| extension.to_str()?.parse::<Format>().ok()) {
-        Some(format) if options.negotiates() => {
-            Ok(parse(&format!("fmt={format}&{}", query.trim_start_matches('?')))?.options)
-        }
+        Some(format) if options.negotiates() => Ok(parse(&format!("fmt={format}&{query}"))?.options),
         _ => Ok(options),
     }
 }

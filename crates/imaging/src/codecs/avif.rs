@@ -16,10 +16,9 @@ const SPEED: c_int = 6;
 const MIN_ALPHA_QUALITY: u8 = 80;
 
 /// libaom's tuning for stills, without the searches that cost most time for the fewest bytes.
-const AOM_OPTIONS: [(&CStr, &CStr); 8] = [
+const AOM_OPTIONS: [(&CStr, &CStr); 7] = [
     (c"color:tune", c"iq"),
-    (c"color:sharpness", c"5"),
-    (c"use-intra-dct-only", c"1"),
+    (c"color:sharpness", c"6"),
     (c"enable-rect-partitions", c"0"),
     (c"enable-filter-intra", c"0"),
     (c"enable-angle-delta", c"0"),
@@ -79,4 +78,46 @@ fn check(result: avifResult) -> Result<(), Error> {
     }
     // SAFETY: libavif returns a static string for any value.
     Err(Error::encoder(unsafe { CStr::from_ptr(avifResultToString(result)) }.to_string_lossy()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::geometry::Size;
+    use crate::plane::Plane;
+    use crate::raster::Model;
+
+    /// The RGBA pixels that libavif makes of a file of this size.
+    fn decode(file: &[u8], size: Size) -> Vec<u8> {
+        let mut pixels = vec![0; size.pixels() as usize * 4];
+        // SAFETY: the objects are fresh from libavif, and `pixels` has the size that was checked.
+        unsafe {
+            let decoder = Owned::new(avifDecoderCreate(), avifDecoderDestroy).unwrap();
+            let image = Owned::new(avifImageCreateEmpty(), avifImageDestroy).unwrap();
+            check(avifDecoderReadMemory(decoder.as_ptr(), image.as_ptr(), file.as_ptr(), file.len()))
+                .unwrap();
+            let mut rgb: avifRGBImage = std::mem::zeroed();
+            avifRGBImageSetDefaults(&mut rgb, image.as_ptr());
+            assert_eq!((Size::new(rgb.width, rgb.height), rgb.depth), (size, 8));
+            (rgb.pixels, rgb.rowBytes) = (pixels.as_mut_ptr(), size.width * 4);
+            check(avifImageYUVToRGB(image.as_ptr(), &mut rgb)).unwrap();
+        }
+        pixels
+    }
+
+    #[test]
+    fn colour_and_alpha_decode_as_they_went_in() {
+        let rgba = [230, 120, 20, 99];
+        for size in [Size::new(1, 1), Size::new(1, 40), Size::new(67, 33)] {
+            for chroma in [Chroma::Full, Chroma::Half] {
+                let mut planes = rgba.map(|value| Plane::filled(size, value)).to_vec();
+                let mut raster = Raster { model: Model::Rgb, alpha: planes.pop(), planes };
+                raster.make_ycbcr(chroma);
+                let pixels = decode(&encode(&raster, 80, None).unwrap(), size);
+                let worst =
+                    pixels.iter().zip(rgba.iter().cycle()).map(|(got, &wanted)| got.abs_diff(wanted)).max();
+                assert!(worst <= Some(4), "{size:?} {chroma:?}: off by {worst:?}");
+            }
+        }
+    }
 }

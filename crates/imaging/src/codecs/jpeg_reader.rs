@@ -136,7 +136,7 @@ impl Band {
 
         // libjpeg scales a subsampled component down less, while that brings it nearer to luma in
         // both directions. The bindings hide the field that says so.
-        let divides = |most: u32, samples: u32| (most * jpeg.scale_num) % samples == 0;
+        let divides = |most: u32, samples: u32| (most * jpeg.scale_num).is_multiple_of(samples);
         let mut block = jpeg.scale_num;
         while block < 8 && divides(most_across, across * block * 2) && divides(most_down, down * block * 2) {
             block *= 2;

@@ -1,0 +1,58 @@
+//! Runs the built command.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// An empty directory for one test.
+fn scratch(name: &str) -> PathBuf {
+    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let _ = fs::remove_dir_all(&dir);
+    fs::create_dir_all(&dir).unwrap();
+    dir
+}
+
+/// The exit status and the messages.
+fn coldgate(dir: &Path, arguments: &str) -> (i32, String) {
+    let output =
+        Command::new(env!("CARGO_BIN_EXE_coldgate")).current_dir(dir).args(arguments.split(' ')).output();
+    let output = output.unwrap();
+    (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn the_samples_transform_to_their_upright_sizes() {
+    let dir = scratch("samples");
+    assert_eq!(coldgate(&dir, "samples new").0, 0);
+    for (name, size) in [
+        ("landscape.jpg", (3000, 2000)),
+        ("portrait.jpg", (1200, 1800)),
+        ("badge.png", (800, 800)),
+        ("pattern.webp", (1600, 1200)),
+        ("chart.gif", (960, 600)),
+    ] {
+        assert_eq!(coldgate(&dir, &format!("transform new/{name} -o out.png")).0, 0);
+        assert_eq!(image::image_dimensions(dir.join("out.png")).unwrap(), size, "{name}");
+    }
+}
+
+#[test]
+fn the_status_and_message_say_what_happened() {
+    let dir = scratch("statuses");
+    image::RgbImage::new(8, 8).save(dir.join("in.png")).unwrap();
+    fs::write(dir.join("page.jpg"), "<html>").unwrap();
+    for (arguments, status, words) in [
+        ("in.png ?w=4 -o out.jpg", 0, "image/jpeg"),
+        ("in.png fmt=auto -o out.jpg", 0, "image/jpeg"),
+        ("in.png fmt=webp -o out.jpg", 0, "image/webp"),
+        ("in.png -o out --accept image/avif", 0, "image/avif"),
+        ("in.png w=0 -o out", 2, "for w:"),
+        ("in.png width=4 -o out", 2, "not an image option: width=4"),
+        ("missing.png -o out", 1, "missing.png: "),
+        ("page.jpg -o out", 1, "is HTML"),
+        ("in.png -o nowhere/out", 1, "nowhere/out: "),
+    ] {
+        let (got, message) = coldgate(&dir, &format!("transform {arguments}"));
+        assert!(got == status && message.contains(words), "{arguments}: {got}, {message}");
+    }
+}

@@ -1,0 +1,109 @@
+//! Broken, foreign and oversized sources give an error, never a wrong picture.
+
+use coldgate_imaging::{Accepted, Options, Settings, transform};
+use image::{ImageFormat, Rgba, RgbaImage};
+
+use crate::support::*;
+
+/// A noisy picture in each encoding, so that all of every file is needed.
+fn sources() -> Vec<(&'static str, Vec<u8>)> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let image = RgbaImage::from_fn(48, 40, |_, _| Rgba([random.u8(..4) * 80, random.u8(..4) * 80, 0, 255]));
+    vec![
+        ("baseline", jpeg(&image, |_| ())),
+        ("progressive", jpeg(&image, |encoder| encoder.set_progressive(true))),
+        ("restarts", jpeg(&image, |encoder| encoder.set_restart_interval(1))),
+        ("lossy WebP", run(&png(image.clone()), "fmt=webp").bytes),
+        ("lossless WebP", file(image.clone(), ImageFormat::WebP)),
+        ("GIF", file(image.clone(), ImageFormat::Gif)),
+        ("PNG", png(image)),
+    ]
+}
+
+fn status(source: &[u8], query: &str) -> u16 {
+    attempt(source, query).map_or_else(|error| error.status(), |_| 200)
+}
+
+#[test]
+fn a_file_cut_at_any_offset_never_gives_a_partial_picture() {
+    for (name, source) in sources() {
+        let whole = run(&source, "w=8&fmt=png");
+        for length in 12..source.len() {
+            match attempt(&source[..length], "w=8&fmt=png") {
+                // Only a trailer, which holds no pixels, may be missing.
+                Ok(picture) => assert!(length + 20 >= source.len() && picture == whole, "{name} at {length}"),
+                Err(error) => assert!(error.status() == 422 && error.detail().is_some(), "{name}: {error:?}"),
+            }
+        }
+    }
+}
+
+#[test]
+fn a_cut_jpeg_is_refused_behind_a_harmless_warning_and_an_end_marker() {
+    let whole = jpeg(&gradient(200, 200), |_| ());
+    let tables = whole.windows(2).position(|marker| marker == [0xFF, 0xDB]).unwrap();
+    let cut = [&whole[..tables], &[0; 3], &whole[tables..whole.len() / 2], &[0xFF, 0xD9]].concat();
+    assert_eq!(status(&cut, "w=50"), 422);
+}
+
+#[test]
+fn damaged_bytes_give_a_picture_or_a_client_error() {
+    let settings = Settings { max_pixels: 100_000, ..Settings::default() };
+    let mut random = fastrand::Rng::with_seed(2);
+    for (name, source) in sources() {
+        for _ in 0..300 {
+            let mut damaged = source.clone();
+            damaged[random.usize(..source.len().min(700))] = random.u8(..);
+            if let Err(error) = transform(&damaged, &Options::default(), Accepted::default(), &settings) {
+                assert!(error.status() < 500, "{name}: {error:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn other_files_are_named() {
+    for (source, name) in [
+        (&b""[..], "empty"),
+        (b"\0\0\0\x1cftypavif\0\0\0\0mif1", "AVIF"),
+        (b"\0\0\0\x18ftypheic\0\0\0\0mif1", "HEIC"),
+        (b"<?xml version=\"1.0\"?>\n<svg/>", "SVG"),
+        (b"\n<!DOCTYPE html><svg/>", "HTML"),
+        (b"MM\0*\0\0\0\x08", "TIFF"),
+        (b"BM\x46\0\0\0\0\0\0\0", "BMP"),
+        (b"RIFF", "not a known kind"),
+    ] {
+        let error = attempt(source, "").unwrap_err();
+        assert_eq!(error.status(), 415);
+        assert!(error.to_string().starts_with(&format!("The source is {name}")), "{error}");
+    }
+}
+
+#[test]
+fn pixel_limits_apply_to_the_header() {
+    for (name, source) in sources() {
+        let within = |max_pixels| {
+            let settings = Settings { max_pixels, ..Settings::default() };
+            transform(&source, &Options::default(), Accepted::default(), &settings)
+                .map_err(|error| error.status())
+        };
+        assert!(within(48 * 40).is_ok(), "{name}");
+        assert_eq!(within(48 * 40 - 1), Err(413), "{name}");
+    }
+    // The data would run out at once, so 413 shows that none was decoded.
+    let mut huge = jpeg(&gradient(16, 16), |_| ());
+    let frame = huge.windows(2).position(|marker| marker == [0xFF, 0xC0]).unwrap();
+    huge[frame + 5..][..4].fill(0xF0);
+    assert_eq!(status(&huge, "w=10"), 413);
+    assert_eq!(status(&png(flat(100_001, 1, RED)), "w=10"), 413);
+}
+
+#[test]
+fn a_result_must_fit_the_limit_and_its_format() {
+    let strip = png(flat(20_000, 2, RED));
+    assert_eq!(status(&strip, "w=6000&h=6000&enlarge"), 400);
+    assert_eq!(status(&strip, "w=6000&h=6000&fit=contain"), 400);
+    assert_eq!(status(&strip, "h=16000&enlarge"), 400);
+    assert_eq!(status(&strip, "h=2&fmt=webp"), 400);
+    assert_eq!(status(&strip, "h=2&fmt=jpeg"), 200);
+}
