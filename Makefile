@@ -1,0 +1,48 @@
+# make run     build, and start nginx with a demo page  [PORT=] [IMAGES=dir | ORIGIN=url] [RUN_DIR=]
+# make build   target/release/ngx_http_coldgate_module.so and target/release/coldgate
+# make test    the unit tests, and the suites in t/ against real nginx  [TESTS=t/gate.t]
+# make lint    formatting and lints
+# make bench   the gate beside bare nginx and Varnish
+
+# Debian keeps nginx where an ordinary user's PATH does not look.
+export PATH := $(PATH):/usr/sbin:/usr/local/sbin
+export NGINX ?= nginx
+export NGINX_SOURCE ?= /usr/share/nginx/src
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+
+# These two tell nginx-sys which nginx to bind to.
+export NGINX_SOURCE_DIR := $(abspath $(NGINX_SOURCE))
+export NGINX_BUILD_DIR := $(TARGET)/nginx
+
+export COLDGATE_MODULE := $(TARGET)/release/ngx_http_coldgate_module.so
+export COLDGATE := $(TARGET)/release/coldgate
+export PORT ?= 8080
+export RUN_DIR ?= $(TARGET)/run
+export IMAGES ORIGIN
+TESTS ?= t
+
+.PHONY: build run test lint bench headers
+
+# The module is replaced by a rename: overwriting it would crash an nginx that has it loaded.
+build: headers
+	cargo build --release --locked
+	@cmp -s "$(TARGET)/release/libngx_http_coldgate_module.so" "$(COLDGATE_MODULE)" || { \
+	    cp "$(TARGET)/release/libngx_http_coldgate_module.so" "$(COLDGATE_MODULE).new" && \
+	    mv "$(COLDGATE_MODULE).new" "$(COLDGATE_MODULE)"; }
+
+run: build
+	@exec scripts/run.sh
+
+test: build
+	@scripts/install-missing.sh test
+	@scripts/fetch-test-nginx.sh "$(TARGET)/test-nginx"
+	cargo test --release --locked
+	prove -I t/lib -I "$(TARGET)/test-nginx/usr/share/perl5" $(TESTS)
+
+lint: headers
+	cargo fmt --all --check
+	cargo clippy --release --locked --all-targets -- -D warnings
+
+headers:
+	@scripts/install-missing.sh build
+	@scripts/configure-nginx.sh "$(NGINX_SOURCE_DIR)" "$(NGINX_BUILD_DIR)"

@@ -1,0 +1,159 @@
+//! Merging a block's settings into a plan, and refusing the combinations that cannot work.
+
+use std::rc::Rc;
+
+use coldgate_imaging::Settings;
+
+use super::{LimitCold, LocationConf, Placed};
+use crate::gate::{self, Zone};
+use crate::image::{self, Origin};
+use crate::nginx::log::Level;
+use crate::nginx::{Conf, Handler, Neighbours, Upstreams};
+
+/// What the module does in one location.
+pub struct Plan {
+    /// The content handler that the module stands in front of.
+    pub handler: Handler,
+    pub gate: Option<gate::Rule>,
+    pub image: Option<image::Rule>,
+    /// `cold_grace`, in seconds.
+    pub grace: Option<u64>,
+}
+
+pub fn merge(conf: &Conf, parent: &LocationConf) -> Result<(), String> {
+    let Some(upstreams) = conf.main().upstreams.get() else { return Ok(()) };
+    let (own, neighbours) = (conf.location(), Neighbours(conf));
+    let (gate_written, image_written) = (own.limit_cold.get().is_some(), own.image_transform.get().is_some());
+    own.inherit(parent);
+
+    let limit = own.limit_cold.get().and_then(Placed::if_on);
+    let zone = limit.map(|(limit, place)| find_zone(conf, limit, place)).transpose()?;
+    let transform = own.image_transform.get().and_then(Placed::if_on);
+    let mut handler = neighbours.upstream_handler(upstreams);
+    if neighbours.is_clause() && !neighbours.has_handler() {
+        // The location's own handler runs, with this block's settings.
+        handler = parent.plan().map(|plan| plan.handler);
+    } else if let Some((&origin, place)) = transform {
+        handler = image_handler(&neighbours, upstreams, origin, image_written)
+            .map_err(|problem| format!("\"image_transform\" {problem} in {place}"))?;
+    }
+
+    let Some(handler) = handler else {
+        let is_leaf = neighbours.location().is_some() && !neighbours.has_inner_blocks();
+        return match limit.filter(|_| gate_written && is_leaf) {
+            Some((_, place)) => Err(format!(
+                "\"limit_cold\" has nothing to guard: its location needs \"proxy_pass\", \"fastcgi_pass\", \
+                 \"uwsgi_pass\", \"scgi_pass\", \"grpc_pass\" or \"image_transform files\" in {place}"
+            )),
+            None => Ok(()),
+        };
+    };
+    let image = transform.map(|(&origin, _)| image_rule(conf, origin));
+    let gate = limit.zip(zone).map(|((limit, _), zone)| gate_rule(conf, limit, zone, image.as_ref()));
+    if let Some((_, place)) = transform.filter(|_| !neighbours.is_clause()) {
+        let warn =
+            |lack| conf.log(Level::Warn, format_args!("\"image_transform\" without {lack} in {place}"));
+        if !neighbours.has_proxy_cache() {
+            warn("\"proxy_cache\" transforms the image again for every request");
+        }
+        if gate.is_none() {
+            warn("\"limit_cold\" lets any number of transforms pile up");
+        }
+    }
+
+    let grace = own.grace.get().copied().flatten();
+    if gate.is_some() || image.is_some() || grace.is_some() {
+        own.plan.get_or_init(|| Plan { handler, gate, image, grace });
+        neighbours.take_over();
+    }
+    Ok(())
+}
+
+impl<T> Placed<Option<T>> {
+    fn if_on(&self) -> Option<(&T, &str)> {
+        Some((self.value.as_ref()?, &self.place))
+    }
+}
+
+fn find_zone(conf: &Conf, limit: &LimitCold, place: &str) -> Result<Rc<Zone>, String> {
+    let zone = conf.main().zones.borrow().iter().find(|zone| zone.name == limit.zone).cloned();
+    zone.ok_or(format!("unknown limit_cold_zone \"{}\" in {place}", limit.zone))
+}
+
+/// The handler for an image location. It is always the proxy module's, because `proxy_cache` belongs to that.
+/// `None` where a nested location has merely inherited the directive, and serves something else.
+fn image_handler(
+    neighbours: &Neighbours<'_>,
+    upstreams: &Upstreams,
+    origin: Origin,
+    written_here: bool,
+) -> Result<Option<Handler>, &'static str> {
+    let own = neighbours.upstream_handler(upstreams);
+    let handler = match origin {
+        Origin::Proxy if own.is_some_and(|own| upstreams.is_proxy(own)) => own,
+        Origin::Files if !neighbours.has_handler() => {
+            Some(upstreams.proxy.ok_or("needs nginx's proxy module")?)
+        }
+        _ if !written_here && own.is_none() => return Ok(None),
+        Origin::Proxy => {
+            return Err("is \"on\" where there is no \"proxy_pass\" (for local images use \"files\")");
+        }
+        Origin::Files => {
+            return Err(
+                "is \"files\" where there is a \"proxy_pass\" or another handler (use \"on\" or \"off\")",
+            );
+        }
+    };
+    if neighbours.slices() {
+        Err("cannot work with \"slice\"")
+    } else if neighbours.has_proxy_store() {
+        Err("cannot work with \"proxy_store\"")
+    } else if neighbours.proxies_http2() {
+        Err("cannot work with \"proxy_http_version 2\"")
+    } else {
+        Ok(handler)
+    }
+}
+
+fn image_rule(conf: &Conf, origin: Origin) -> image::Rule {
+    let (own, defaults) = (conf.location(), Settings::default());
+    conf.main().has_images.set(true);
+    let settings = Settings {
+        formats: own.image_formats.get().cloned().unwrap_or(defaults.formats),
+        quality: own.image_quality.get().copied().unwrap_or(defaults.quality),
+        max_pixels: own.image_max_pixels.get().copied().unwrap_or(defaults.max_pixels),
+    };
+    image::Rule {
+        origin,
+        fingerprint: settings.fingerprint(),
+        settings,
+        max_bytes: own.image_max_bytes.get().copied().unwrap_or(50 << 20),
+        timeout: own.image_timeout.get().copied().unwrap_or(20_000),
+        cache_valid: own.image_cache_valid.get().copied().unwrap_or(30 * 86_400),
+        authenticated: Neighbours(conf).has_authentication(),
+    }
+}
+
+fn gate_rule(conf: &Conf, limit: &LimitCold, zone: Rc<Zone>, image: Option<&image::Rule>) -> gate::Rule {
+    let own = conf.location();
+    let message = match image {
+        Some(image) => {
+            zone.expect_slots_of(image.max_bytes);
+            "Image transform capacity is temporarily full."
+        }
+        None => "Origin capacity is temporarily full.",
+    };
+    gate::Rule {
+        zone,
+        tenant: limit.tenant,
+        priority: limit.priority,
+        dry_run: own.dry_run.get().copied().unwrap_or(false),
+        status: own.status.get().copied().unwrap_or(503),
+        log_level: own.log_level.get().copied().unwrap_or(Level::Error),
+        retry_after: own.retry_after.get().copied().unwrap_or(2000),
+        message: own.message.get().cloned().unwrap_or(message.into()),
+        share_authorized: own.share_authorized.get().copied().unwrap_or(false),
+        location: Neighbours(conf).location().unwrap_or_default(),
+        storage_known: conf.main().flags.make(),
+    }
+}

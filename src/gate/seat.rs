@@ -1,0 +1,164 @@
+//! All that one request holds at a gate: a ticket, a key that others wait for, and a place in a line.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+
+use coldgate_admission::{
+    Arrival, Class, Cursor, Ending, Key, Place, Priority, Sharing, Standing, Ticket, Topic, Verdict,
+};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Rule;
+use super::zone::Waiter;
+use crate::nginx::{Event, Request, Template, process};
+
+pub struct Seat {
+    pub rule: &'static Rule,
+    is_refresh: bool,
+    /// Worked out on first use, which a hit never makes.
+    class: OnceCell<Class>,
+    since: Cell<Cursor>,
+    ticket: Cell<Option<Ticket>>,
+    /// The key whose followers have yet to hear how this request fared.
+    owed: Cell<Option<(Key, Sharing)>>,
+    line: RefCell<Option<(Topic, Place, Rc<Waiter>)>>,
+}
+
+impl Seat {
+    pub fn new(rule: &'static Rule, is_refresh: bool) -> Self {
+        Self {
+            rule,
+            is_refresh,
+            class: OnceCell::new(),
+            since: 0.into(),
+            ticket: None.into(),
+            owed: None.into(),
+            line: None.into(),
+        }
+    }
+
+    pub fn class(&self, request: Request<'_>) -> Class {
+        *self.class.get_or_init(|| {
+            let value =
+                |template: Option<Template>| template.map_or(&[][..], |template| template.evaluate(request));
+            let priority = match value(self.rule.priority) {
+                _ if self.is_refresh => Priority::Refresh,
+                value if value.trim_ascii().eq_ignore_ascii_case(b"low") => Priority::Low,
+                _ => Priority::Live,
+            };
+            Class { tenant: xxh3_64(value(self.rule.tenant)), priority }
+        })
+    }
+
+    /// Call it before looking into the cache: fills that end from now on concern this request.
+    pub fn start_listening(&self) {
+        self.since.set(self.rule.zone.cursor());
+    }
+
+    /// Asks for a slot. If the verdict is to queue, `waker` fires when that changes.
+    pub fn arrive(&self, request: Request<'_>, claim: Claim, waker: &Event) -> Verdict {
+        let Claim { key, sharing, lock, may_wait } = claim;
+        let (class, since, owner) = (self.class(request), self.since.get(), process::id());
+        let verdict = self
+            .rule
+            .zone
+            .with(|gate| gate.arrive(&Arrival { key, sharing, class, since, owner, lock, may_wait }));
+        match verdict {
+            Verdict::Follow | Verdict::LookAgain => return verdict,
+            Verdict::Go(ticket) | Verdict::Queue(ticket) => self.ticket.set(Some(ticket)),
+            Verdict::Refuse(_) => {}
+        }
+        // Others may be waiting in nginx's lock even for a request that the gate does not let lead.
+        self.owed.set((sharing == Sharing::Leads || lock.is_some()).then_some((key, sharing)));
+        if let Verdict::Queue(ticket) = verdict {
+            self.join(Topic::Turn(ticket), waker);
+        }
+        verdict
+    }
+
+    /// Waits for the fill of `key`: `waker` fires when it ends. False if its answers are not being shared.
+    pub fn follow(&self, request: Request<'_>, key: Key, waker: &Event) -> bool {
+        let class = self.class(request);
+        let is_shared = self.rule.zone.with(|gate| {
+            gate.follow(key, class);
+            gate.in_flight(key) || !gate.is_unshared(key)
+        });
+        if is_shared {
+            self.join(Topic::Fill(key), waker);
+        }
+        is_shared
+    }
+
+    /// How the fill that it follows ended, if it has.
+    pub fn take_news(&self) -> Option<Ending> {
+        self.rule.zone.deliver();
+        self.line.borrow().as_ref()?.2.news.take()
+    }
+
+    pub fn is_in_flight(&self, key: Key) -> bool {
+        self.rule.zone.with(|gate| gate.in_flight(key))
+    }
+
+    pub fn would_refresh(&self, key: Key) -> bool {
+        self.rule.zone.with(|gate| gate.would_refresh(key))
+    }
+
+    pub fn standing(&self) -> Standing {
+        self.ticket.get().map_or(Standing::Void, |ticket| self.rule.zone.with(|gate| gate.standing(ticket)))
+    }
+
+    /// Leaves its line. If it was called to take over an abandoned fill and never heard, the next one is.
+    pub fn stop_waiting(&self) {
+        let Some((topic, place, waiter)) = self.line.take() else { return };
+        let mut lines = self.rule.zone.lines.borrow_mut();
+        lines.leave(place);
+        if let (Topic::Fill(key), news @ Some(Ending::Abandoned)) = (topic, waiter.news.get())
+            && let Some(next) = lines.call_next(key)
+        {
+            next.tell(news);
+        }
+    }
+
+    /// Tells its followers how it fared, and keeps its slot. nginx's lock must be free by now.
+    pub fn settle(&self, ending: Ending) {
+        if let Some((key, sharing)) = self.owed.take() {
+            // What a request on its own meets with says nothing of what others would.
+            let ending = if sharing == Sharing::Leads || ending == Ending::Stored {
+                ending
+            } else {
+                Ending::Abandoned
+            };
+            self.rule.zone.with(|gate| gate.settle(key, self.ticket.get(), ending));
+        }
+    }
+
+    /// Gives back everything. Only the first call does anything.
+    pub fn leave(&self, ending: Ending) {
+        self.stop_waiting();
+        self.settle(ending);
+        if let Some(ticket) = self.ticket.take() {
+            self.rule.zone.with(|gate| gate.leave(ticket));
+        }
+    }
+
+    fn join(&self, topic: Topic, waker: &Event) {
+        let waiter = Rc::new(Waiter { news: None.into(), waker: waker.clone() });
+        let place = self.rule.zone.lines.borrow_mut().join(topic, self.since.get(), Rc::clone(&waiter));
+        self.line.replace(Some((topic, place, waiter)));
+    }
+}
+
+/// The backstop for a panic: the request's pool is the last thing to go.
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.leave(Ending::Abandoned);
+    }
+}
+
+/// The part of an [`Arrival`] that the cache lookup decides.
+pub struct Claim {
+    pub key: Key,
+    pub sharing: Sharing,
+    pub lock: Option<u64>,
+    pub may_wait: bool,
+}

@@ -1,0 +1,37 @@
+//! The Cache-Control of a result on its way to the client.
+
+use coldgate_admission::CacheControl;
+
+use super::lifetime;
+use crate::nginx::{Exchange, process};
+
+/// Tells the client how long the result has left. The operator's `expires`, `add_header` or
+/// `proxy_hide_header` wins over that, but can never make a personal result public.
+pub fn state_lifetime(exchange: &Exchange, authenticated: bool) {
+    let request = exchange.request();
+    let Some(stored) = exchange.answer().and_then(|answer| answer.headers.get("Cache-Control")) else {
+        return;
+    };
+    let own = CacheControl::parse([stored]);
+    let outgoing = || request.response_headers().values("Cache-Control");
+    // The stored header is passed on without being copied, so it is known by its address.
+    let operators: Vec<&[u8]> = outgoing().filter(|value| !std::ptr::eq(*value, stored)).collect();
+
+    let stated = if own.is_personal() {
+        own
+    } else if !operators.is_empty() || outgoing().next().is_none() {
+        if !authenticated {
+            let joined = String::from_utf8_lossy(&operators.join(&b", "[..])).into_owned();
+            return request.set_header("Cache-Control", Some(&*joined).filter(|joined| !joined.is_empty()));
+        }
+        CacheControl::parse(operators)
+    } else {
+        let until = exchange.cache().map(|cache| cache.valid_until()).filter(|&until| until > 0);
+        until.map_or(own, |until| lifetime::shortened(own, until.saturating_sub(process::unix_time())))
+    };
+    let stated = if authenticated { lifetime::made_private(stated) } else { stated };
+    if stated.is_personal() {
+        request.set_header("Expires", None);
+    }
+    request.set_header("Cache-Control", Some(&stated.to_string()));
+}

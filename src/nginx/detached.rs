@@ -1,0 +1,250 @@
+//! A refresh that runs as a request of its own, on a connection that no client owns.
+//!
+//! nginx's background update is a subrequest, so the client's connection serves nothing else until it ends.
+
+use std::os::fd::{AsRawFd, IntoRawFd};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::inherit::{self, Inherit};
+use super::pool::{Pool, allocated};
+use super::sys::*;
+use super::{Exchange, Request, module, process, wakeup};
+
+/// Variables that depend on the client's connection or on another module's context.
+const PINNED: [&str; 11] = [
+    "scheme",
+    "https",
+    "ssl_",
+    "http2",
+    "http3",
+    "proxy_protocol_",
+    "realip_",
+    "remote_user",
+    "request_id",
+    "connection",
+    "slice_range",
+];
+
+/// Headers about the client's own message or copy.
+const NOT_COPIED: [&str; 5] = ["content-length", "transfer-encoding", "expect", "upgrade", "if-"];
+
+impl<'r> Request<'r> {
+    /// If this is nginx's background update, the exchange whose stale answer set it off.
+    pub fn update_of(self) -> Option<&'r Exchange> {
+        // SAFETY: a live subrequest's parent is live.
+        unsafe {
+            let parent = (*self.raw).parent;
+            let is_update = (*bits(self.raw)).background() != 0
+                && parent.as_ref()?.cache.as_ref()?.background() != 0
+                && (*parent).loc_conf == (*self.raw).loc_conf;
+            Exchange::current(Request::new(parent)).filter(|_| is_update)
+        }
+    }
+
+    /// Whether `refresh_detached` started this request.
+    pub fn is_detached(self) -> bool {
+        // SAFETY: the request is live. Nothing else makes a main request a background one.
+        self.is_main() && unsafe { (*bits(self.raw)).background() != 0 }
+    }
+
+    /// Runs a GET like this request in the same location, from its content handler on, and discards the
+    /// response. Does nothing if the worker is short of connections.
+    pub fn refresh_detached(self) {
+        let Some(c) = process::has_spare_connections().then(|| connect_like(self)).flatten() else { return };
+        // SAFETY: the connection is set up as `ngx_http_init_connection` would. nginx closes it with the
+        // request, and leaves the connection struct itself readable.
+        unsafe {
+            let r = ngx_http_create_request(c);
+            if r.is_null() {
+                return ngx_http_close_connection(c);
+            }
+            (*c).data = r.cast();
+            let code = super::log::guard(|| copy_request(self, Request::new(r)))
+                .map_or(ERROR, |()| module::content(r));
+            ngx_http_finalize_request(r, code);
+            ngx_http_run_posted_requests(c);
+        }
+    }
+
+    /// Gives the request an empty list of headers.
+    pub(super) fn clear_headers(self) {
+        // SAFETY: the request is live.
+        let made = unsafe {
+            ngx_list_init(
+                &raw mut (*self.raw).headers_in.headers,
+                (*self.raw).pool,
+                16,
+                size_of::<ngx_table_elt_t>(),
+            )
+        };
+        assert_eq!(made, OK, "out of memory");
+    }
+}
+
+/// A connection with the client's addresses that swallows all output.
+fn connect_like(request: Request<'_>) -> Option<*mut ngx_connection_t> {
+    // Any descriptor that epoll accepts will do.
+    let fd = wakeup::eventfd().ok()?;
+    // SAFETY: the client's connection is live, and all that is taken from it is copied or is configuration.
+    unsafe {
+        let (client, cycle_log) = ((*request.raw).connection, (*ngx_cycle).log);
+        if ngx_connection_local_sockaddr(client, null_mut(), 0) != OK {
+            return None;
+        }
+        let c = ngx_get_connection(fd.as_raw_fd(), cycle_log);
+        c.as_mut()?.fd = fd.into_raw_fd();
+        (*c).pool = allocated(ngx_create_pool(1024, cycle_log));
+        let pool = Pool::new((*c).pool);
+
+        let (log, log_context) = (pool.copy((*client).log, 1), pool.zeroed::<ngx_http_log_ctx_t>(1));
+        ((*log_context).connection, (*log).data) = (c, log_context.cast());
+        ((*c).log, (*(*c).pool).log) = (log, log);
+        for event in [(*c).read, (*c).write] {
+            (*event).log = log;
+            (*event).handler = Some(on_event);
+        }
+        // At the end of its input, a connection is closed rather than kept alive.
+        (*(*c).read).set_eof(1);
+        (*(*c).write).set_ready(1);
+
+        ((*c).listening, (*c).number, (*c).start_time) =
+            ((*client).listening, (*client).number, ngx_current_msec);
+        ((*c).socklen, (*c).local_socklen) = ((*client).socklen, (*client).local_socklen);
+        let copy_address = |from: *mut sockaddr, len| {
+            let to = pool.zeroed::<ngx_sockaddr_t>(1);
+            to.cast::<u8>().copy_from(from.cast(), size_of::<ngx_sockaddr_t>().min(len as usize));
+            to.cast()
+        };
+        (*c).sockaddr = copy_address((*client).sockaddr, (*client).socklen);
+        (*c).local_sockaddr = copy_address((*client).local_sockaddr, (*client).local_socklen);
+        (*c).addr_text = pool.text(bytes((*client).addr_text));
+        (*c).buffer = allocated(ngx_create_temp_buf((*c).pool, 1));
+        (*c).send_chain = Some(discard);
+        (*c).set_tcp_nodelay(ngx_connection_tcp_nodelay_e_NGX_TCP_NODELAY_DISABLED);
+        (*c).set_tcp_nopush(ngx_connection_tcp_nopush_e_NGX_TCP_NOPUSH_DISABLED);
+
+        let (http, clients) =
+            (pool.zeroed::<ngx_http_connection_t>(1), (*(*request.raw).main).http_connection);
+        ((*http).addr_conf, (*http).conf_ctx) = ((*clients).addr_conf, (*clients).conf_ctx);
+        (*c).data = http.cast();
+
+        // Closing takes one off stub_status's count, which only some builds of nginx have.
+        let active = libc::dlsym(libc::RTLD_DEFAULT, c"ngx_stat_active".as_ptr()).cast::<&AtomicUsize>();
+        if let Some(active) = active.as_ref() {
+            active.fetch_add(1, Ordering::Relaxed);
+        }
+        Some(c)
+    }
+}
+
+/// Makes a new request a deep copy of `original`, so that it can outlive it.
+fn copy_request(original: Request<'_>, copy: Request<'_>) {
+    let (from, to, pool) = (original.raw, copy.raw, copy.pool());
+    // SAFETY: both requests are live. Every string is copied; the rest is configuration.
+    unsafe {
+        let text = |text| pool.text(bytes(text));
+        ((*to).main_conf, (*to).srv_conf) = ((*from).main_conf, (*from).srv_conf);
+        (*to).loc_conf = pool.copy((*from).loc_conf, ngx_http_max_module);
+        let core = pool.copy(original.core_conf(), 1);
+        ((*core).error_pages, (*core).post_action) = (null_mut(), ngx_str_t::empty());
+        *slot((*to).loc_conf, &raw const ngx_http_core_module) = core;
+
+        ((*to).uri, (*to).args, (*to).exten) = (text((*from).uri), text((*from).args), text((*from).exten));
+        ((*to).unparsed_uri, (*to).request_line) = (text((*from).unparsed_uri), text((*from).request_line));
+        ((*to).http_protocol, (*to).headers_in.server) =
+            (text((*from).http_protocol), text((*from).headers_in.server));
+        ((*to).method, (*to).method_name) = (NGX_HTTP_GET as _, literal("GET"));
+        // HTTP/0.9 has no response header to write.
+        ((*to).http_version, (*to).phase_handler) = (NGX_HTTP_VERSION_9 as _, (*from).phase_handler);
+        (*to).write_event_handler = Some(ngx_http_request_empty_handler);
+
+        let (was, is) = (bits(from), bits(to));
+        (*is).set_valid_location((*was).valid_location());
+        (*is).set_valid_unparsed_uri((*was).valid_unparsed_uri());
+        (*is).set_quoted_uri((*was).quoted_uri());
+        (*is).set_add_uri_to_alias((*was).add_uri_to_alias());
+        (*is).set_internal(1);
+        (*is).set_background(1);
+        (*is).set_header_only(1);
+        (*is).set_logged(1);
+
+        if (*from).ncaptures > 0 {
+            // The next regular expression to match must not take this array for one of full size.
+            (*is).set_realloc_captures(1);
+            ((*to).ncaptures, (*to).captures) =
+                ((*from).ncaptures, pool.copy((*from).captures, (*from).ncaptures));
+            let end = std::slice::from_raw_parts((*to).captures, (*to).ncaptures).iter().max();
+            let len = end.and_then(|&end| usize::try_from(end).ok()).unwrap_or(0);
+            (*to).captures_data = text(ngx_str_t { data: (*from).captures_data, len }).data;
+        }
+    }
+    copy_headers(original, copy);
+    let is_pinned = |name: &[u8]| PINNED.iter().any(|prefix| name.starts_with(prefix.as_bytes()));
+    inherit::variables(
+        original,
+        copy,
+        |name| if is_pinned(name) { Inherit::Always } else { Inherit::IfKnown },
+    );
+}
+
+fn copy_headers(original: Request<'_>, copy: Request<'_>) {
+    copy.clear_headers();
+    for (name, value) in original.headers().iter() {
+        let mut lower = name.to_ascii_lowercase();
+        if NOT_COPIED.iter().any(|prefix| lower.starts_with(prefix.as_bytes())) {
+            continue;
+        }
+        let (r, header) = (copy.raw, copy.headers().push(name, value));
+        // SAFETY: the request is live. nginx's handlers only file a header that they have accepted once
+        // before, except Host's, which would choose the server anew.
+        unsafe {
+            let core: *mut ngx_http_core_main_conf_t = *slot((*r).main_conf, &raw const ngx_http_core_module);
+            let known = ngx_hash_find(
+                &raw mut (*core).headers_in_hash,
+                (*header).hash,
+                lower.as_mut_ptr(),
+                lower.len(),
+            );
+            if lower == b"host" {
+                (*r).headers_in.host = header;
+            } else if let Some(&ngx_http_header_t { handler: Some(file), offset, .. }) =
+                known.cast::<ngx_http_header_t>().as_ref()
+            {
+                file(r, header, offset);
+            }
+        }
+    }
+}
+
+/// Stands in for nginx's private `ngx_http_request_handler`. There is never anything to read.
+unsafe extern "C" fn on_event(event: *mut ngx_event_t) {
+    // SAFETY: the event is that of an open connection, whose data is its request.
+    unsafe {
+        let c = (*event).data.cast::<ngx_connection_t>();
+        let r = (*c).data.cast::<ngx_http_request_t>();
+        if (*c).close() != 0 {
+            let main = bits((*r).main);
+            (*main).set_count((*main).count() + 1);
+            ngx_http_finalize_request(r, ERROR);
+        } else if let Some(handler) = (*r).write_event_handler.filter(|_| (*event).write() != 0) {
+            handler(r);
+        }
+        ngx_http_run_posted_requests(c);
+    }
+}
+
+unsafe extern "C" fn discard(
+    _: *mut ngx_connection_t,
+    mut link: *mut ngx_chain_t,
+    _: off_t,
+) -> *mut ngx_chain_t {
+    // SAFETY: nginx passes a chain of buffers to be marked as sent.
+    unsafe {
+        while let Some(&ngx_chain_t { buf, next }) = link.as_ref() {
+            ((*buf).pos, (*buf).file_pos) = ((*buf).last, (*buf).file_last);
+            link = next;
+        }
+    }
+    null_mut()
+}

@@ -1,0 +1,53 @@
+//! A safe face over each nginx mechanism that the module uses. All of its `unsafe` is in this folder.
+//!
+//! Three rules make the faces sound, and the `SAFETY` comments lean on them:
+//!
+//! 1. **One thread.** No type here is `Send`, so nginx is only called from the event loop.
+//! 2. **Borrowed for a callback.** A [`Request`] or [`Exchange`] is only lent to code that nginx, or an event
+//!    holding a reference count, is running for it. Its pool outlives that call, and so does all in the pool.
+//! 3. **No `&mut`.** nginx calls back into the module while the module calls nginx, so nginx's structs are
+//!    reached through raw pointers, a field at a time, and the module's own state is in cells.
+//!
+//! Running out of memory is a panic, which [`log::guard`] turns into an error at the edge to C.
+
+#![allow(unsafe_code)]
+
+mod answer;
+mod cache;
+mod cache_zone;
+mod conf;
+mod detached;
+mod event;
+mod exchange;
+mod file;
+mod filter;
+mod headers;
+mod inherit;
+pub mod log;
+mod module;
+mod neighbours;
+mod pool;
+pub mod process;
+mod request;
+mod route;
+mod settings;
+mod shared;
+mod source;
+mod sys;
+mod variable;
+pub mod wakeup;
+
+pub use answer::{Answer, End};
+pub use cache::{CacheStatus, Obstacle};
+pub use cache_zone::release_orphan;
+pub use conf::{Arguments, Conf, Context, Directive, Template};
+pub use event::Event;
+pub use exchange::{Exchange, Flow, Hooks};
+pub use file::MappedFile;
+pub use headers::Headers;
+pub use module::main_conf;
+pub use neighbours::{Handler, Neighbours, Upstreams};
+pub use request::{Code, Request};
+pub use route::Found;
+pub use shared::{SharedFlag, SharedFlags, SharedZone};
+pub use variable::Variable;

@@ -1,0 +1,183 @@
+//! What nginx's own modules have been told in a location, and their content handlers.
+
+use std::ffi::{CStr, c_void};
+
+use super::pool::allocated;
+use super::sys::*;
+use super::{Conf, module};
+
+type HandlerFn = unsafe extern "C" fn(*mut ngx_http_request_t) -> ngx_int_t;
+
+/// The content handler of one of the upstream modules: all it does is set up `r->upstream` and start it.
+#[derive(Clone, Copy)]
+pub struct Handler(pub(super) HandlerFn);
+
+/// The handlers behind the `*_pass` directives that this nginx has.
+pub struct Upstreams {
+    /// The one behind `proxy_pass`.
+    pub proxy: Option<Handler>,
+    others: Vec<Handler>,
+}
+
+impl Upstreams {
+    /// Finds them. They are private to their modules, so each directive is run on a configuration that is
+    /// thrown away. With a variable for an address it declares no upstream.
+    pub fn discover(conf: &Conf) -> Self {
+        let find = |name: &str| {
+            let neighbour = Neighbour::with(conf, name)?;
+            // SAFETY: the directive is run as nginx would run it, on a new configuration of its module. What
+            // it changes in the core module's is put back.
+            unsafe {
+                let context = (*neighbour.module).ctx.cast::<ngx_http_module_t>();
+                let scratch = allocated((*context).create_loc_conf?(conf.raw));
+                let mut words = [name, "$host"].map(|word| conf.pool().text(word.as_bytes()));
+                let mut args = ngx_array_t { elts: words.as_mut_ptr().cast(), nelts: 2, ..*(*conf.raw).args };
+                let mut cf = ngx_conf_t { args: &raw mut args, ..*conf.raw };
+                let (set, core) = ((*neighbour.command).set?, Neighbours(conf).core());
+                let before = (*core).handler.take();
+                set(&mut cf, neighbour.command, scratch);
+                std::mem::replace(&mut (*core).handler, before).map(Handler)
+            }
+        };
+        let others = ["fastcgi_pass", "uwsgi_pass", "scgi_pass", "grpc_pass"];
+        Self { proxy: find("proxy_pass"), others: others.into_iter().filter_map(find).collect() }
+    }
+
+    /// Whether `handler` is the one behind `proxy_pass`.
+    pub fn is_proxy(&self, handler: Handler) -> bool {
+        self.proxy.is_some_and(|proxy| std::ptr::fn_addr_eq(proxy.0, handler.0))
+    }
+}
+
+/// Another module's directive.
+struct Neighbour {
+    module: *mut ngx_module_t,
+    command: *mut ngx_command_t,
+}
+
+impl Neighbour {
+    fn with(conf: &Conf, directive: &str) -> Option<Self> {
+        // SAFETY: the cycle lists `modules_n` modules, whose commands end with a nameless one.
+        unsafe {
+            let cycle = (*conf.raw).cycle;
+            let modules = std::slice::from_raw_parts((*cycle).modules, (*cycle).modules_n).iter().copied();
+            let is_http = |module: &*mut ngx_module_t| {
+                CStr::from_ptr((**module).name).to_bytes().starts_with(b"ngx_http_")
+            };
+            modules.filter(is_http).filter(|&module| !(*module).commands.is_null()).find_map(|module| {
+                let mut commands =
+                    (0..).map(|at| (*module).commands.add(at)).take_while(|&c| (*c).name.len > 0);
+                let command = commands.find(|&command| (*command).name.as_bytes() == directive.as_bytes())?;
+                Some(Self { module, command })
+            })
+        }
+    }
+}
+
+/// The block being merged, as the other modules see it. They have merged it already.
+pub struct Neighbours<'c>(pub &'c Conf);
+
+impl Neighbours<'_> {
+    fn core(&self) -> *mut ngx_http_core_loc_conf_t {
+        // SAFETY: every block has one.
+        unsafe { *slot((*self.0.block()).loc_conf, &raw const ngx_http_core_module) }
+    }
+
+    /// The field at the offset that a directive's command gives, or else at the start of the configuration.
+    ///
+    /// # Safety
+    /// A `T` must be there.
+    unsafe fn setting<T>(&self, directive: &str) -> Option<&T> {
+        let Neighbour { module, command } = Neighbour::with(self.0, directive)?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            (*slot::<c_void>((*self.0.block()).loc_conf, module))
+                .byte_add((*command).offset)
+                .cast::<T>()
+                .as_ref()
+        }
+    }
+
+    /// The location's name, or `None` for a server.
+    pub fn location(&self) -> Option<String> {
+        // SAFETY: the name is in the cycle's pool.
+        let name = unsafe { (*self.core()).name };
+        (name.len > 0).then(|| name.to_string())
+    }
+
+    /// Whether this is an `if` or `limit_except` block, where the location's content handler may run.
+    pub fn is_clause(&self) -> bool {
+        // SAFETY: the configuration is live.
+        unsafe { (*self.core()).noname() != 0 }
+    }
+
+    /// Whether other blocks are nested in it.
+    pub fn has_inner_blocks(&self) -> bool {
+        // SAFETY: the configuration is live.
+        unsafe { !(*self.core()).locations.is_null() }
+    }
+
+    /// Whether some directive has given it a content handler.
+    pub fn has_handler(&self) -> bool {
+        // SAFETY: the configuration is live.
+        unsafe { (*self.core()).handler.is_some() }
+    }
+
+    /// Its content handler, if that is one of `upstreams`.
+    pub fn upstream_handler(&self, upstreams: &Upstreams) -> Option<Handler> {
+        // SAFETY: the configuration is live.
+        let own = unsafe { (*self.core()).handler }?;
+        upstreams
+            .proxy
+            .iter()
+            .chain(&upstreams.others)
+            .copied()
+            .find(|known| std::ptr::fn_addr_eq(known.0, own))
+    }
+
+    /// Makes this module's content handler the block's.
+    pub fn take_over(&self) {
+        // SAFETY: the configuration is live.
+        unsafe { (*self.core()).handler = Some(module::content) };
+    }
+
+    /// Whether `proxy_cache` names a cache.
+    pub fn has_proxy_cache(&self) -> bool {
+        self.proxy().is_some_and(|proxy| proxy.cache() > 0)
+    }
+
+    /// Whether `proxy_store` is on.
+    pub fn has_proxy_store(&self) -> bool {
+        self.proxy().is_some_and(|proxy| proxy.store() > 0)
+    }
+
+    fn proxy(&self) -> Option<&ngx_http_upstream_conf_t> {
+        // SAFETY: the proxy module's configuration starts with its upstream's.
+        unsafe { self.setting("proxy_pass") }
+    }
+
+    /// Whether `proxy_http_version` is 2.
+    pub fn proxies_http2(&self) -> bool {
+        // SAFETY: the directive sets an enum slot.
+        unsafe { self.setting::<ngx_uint_t>("proxy_http_version") }
+            .is_some_and(|&version| version >= NGX_HTTP_VERSION_20 as _)
+    }
+
+    /// Whether `slice` is on.
+    pub fn slices(&self) -> bool {
+        // SAFETY: the directive sets a size slot.
+        unsafe { self.setting::<usize>("slice") }.is_some_and(|&size| size > 0)
+    }
+
+    /// Whether `auth_basic` or `auth_request` guards it.
+    pub fn has_authentication(&self) -> bool {
+        // SAFETY: the first sets a complex value slot. The second's configuration starts with its URI.
+        unsafe {
+            let realm = self
+                .setting::<*const ngx_http_complex_value_t>("auth_basic")
+                .and_then(|realm| realm.as_ref());
+            realm.is_some_and(|realm| realm.value.as_bytes() != b"off")
+                || self.setting::<ngx_str_t>("auth_request").is_some_and(|uri| uri.len > 0)
+        }
+    }
+}

@@ -1,0 +1,291 @@
+//! Sending an exchange into nginx's upstream module, and getting it back out.
+//!
+//! `ngx_http_upstream_init` looks into the cache and, unless that answers, goes on to connect. It cannot be
+//! paused, so `create_request` sends it on a detour through an upstream of the module's own, whose
+//! `peer.init` then does what the [`Route`] says.
+
+use std::ffi::c_void;
+use std::os::fd::{AsRawFd, IntoRawFd};
+use std::os::unix::net::UnixStream;
+use std::ptr::null_mut;
+
+use super::exchange::resume;
+use super::pool::allocated;
+use super::sys::*;
+use super::{Exchange, log};
+
+/// What the cache said.
+pub enum Found {
+    /// nginx is sending the answer, or has failed the request. Nothing is left to do.
+    Answer,
+    /// A thread is reading the cache file. The hooks are woken when it is done.
+    Reading,
+    /// Another request holds the key's lock. The hooks are woken when nginx's own poll finds it free.
+    Locked,
+    /// Nothing fresh. The request waits for the hooks to choose a route.
+    Nothing,
+}
+
+/// Where the present call to `ngx_http_upstream_init` leads if the cache does not answer.
+#[derive(Default)]
+pub(super) enum Route {
+    /// Back out, with the request alive.
+    #[default]
+    Park,
+    /// It has come back out.
+    Parked,
+    Origin,
+    /// To no server at all, so that nginx falls back on the expired copy.
+    Stale,
+    Socket(UnixStream),
+}
+
+static mut DETOUR: ngx_http_upstream_srv_conf_t = {
+    // SAFETY: nginx reads nothing of it but `peer.init` and `host`, which may be empty.
+    let mut detour: ngx_http_upstream_srv_conf_t = unsafe { std::mem::zeroed() };
+    detour.peer.init = Some(take_route);
+    detour
+};
+static mut PEER_NAME: ngx_str_t = literal("coldgate");
+
+impl Exchange {
+    /// Looks into the cache, or goes on with a lookup that had to wait.
+    pub fn look_up(&self) -> Found {
+        self.enter(Route::Park);
+        if matches!(self.route.take(), Route::Parked) {
+            self.waker();
+            return Found::Nothing;
+        }
+        let found = match self.cache() {
+            Some(cache) if cache.is_reading() => Found::Reading,
+            Some(cache) if cache.is_locked_out() => Found::Locked,
+            _ => return Found::Answer,
+        };
+        self.waker();
+        // SAFETY: the request is live. nginx would go straight on from here, past the hooks.
+        unsafe { (*self.request).write_event_handler = Some(resume) };
+        found
+    }
+
+    /// Fetches from the configured upstream.
+    pub fn fetch(&self) {
+        self.proceed(Route::Origin);
+    }
+
+    /// Sends the expired copy that the lookup found.
+    pub fn serve_stale(&self) {
+        // SAFETY: the settings are this exchange's own.
+        unsafe { (*self.conf.get()).cache_use_stale |= NGX_HTTP_UPSTREAM_FT_ERROR as ngx_uint_t };
+        self.proceed(Route::Stale);
+    }
+
+    /// Takes the HTTP/1 response that arrives on `socket`, which must not block, for the upstream's answer.
+    pub fn serve_from(&self, socket: UnixStream, timeout: u64) {
+        // SAFETY: the settings are this exchange's own.
+        unsafe { (*self.conf.get()).read_timeout = timeout.max(1) as _ };
+        self.proceed(Route::Socket(socket));
+    }
+
+    /// Whether the request that `fetch` would send contains `text`.
+    pub fn would_send(&self, text: &[u8]) -> bool {
+        // SAFETY: the upstream is idle, and `fetch` builds its request anew. The head is in the first buffer.
+        unsafe {
+            (*self.upstream).request_bufs = null_mut();
+            if self.original.create_request.is_none_or(|create| create(self.request) != OK) {
+                return true;
+            }
+            let head = (*std::mem::take(&mut (*self.upstream).request_bufs)).buf;
+            let head = bytes(ngx_str_t { data: (*head).pos, len: (*head).last.addr() - (*head).pos.addr() });
+            memchr::memmem::find(head, text).is_some()
+        }
+    }
+
+    /// Goes on from `Found::Nothing`, without a second lookup.
+    fn proceed(&self, route: Route) {
+        self.cancel_wake();
+        // SAFETY: the settings are this exchange's own. `create_request` turns the cache on again.
+        unsafe { (*self.conf.get()).set_cache(0) };
+        self.enter(route);
+    }
+
+    fn enter(&self, route: Route) {
+        self.route.set(route);
+        // SAFETY: the upstream is set up and idle, and whoever called the hooks holds the request.
+        unsafe {
+            self.states.set((*self.request).upstream_states.as_ref().map_or(0, |states| states.nelts));
+            (*self.request).read_event_handler = Some(ngx_http_block_reading);
+            (*self.request).write_event_handler = Some(ngx_http_request_empty_handler);
+            ngx_http_upstream_init(self.request);
+        }
+    }
+
+    /// Keeps a detour out of `$upstream_addr` and its kin.
+    fn drop_new_states(&self) {
+        // SAFETY: nginx has made the array by now. Its entries stay in the pool for `u->state` to point to.
+        unsafe {
+            match self.states.get() {
+                0 => (*self.request).upstream_states = null_mut(),
+                before => (*(*self.request).upstream_states).nelts = before,
+            }
+        }
+    }
+
+    /// The `upstream` block, written or implied, that `fetch` goes to. Null for an address in a variable.
+    fn upstream_block(&self) -> *mut ngx_http_upstream_srv_conf_t {
+        // SAFETY: this is the search that nginx makes, over the same configuration.
+        unsafe {
+            let Some(wanted) = self.original.resolved.as_ref() else { return (*self.original.conf).upstream };
+            let main: *mut ngx_http_upstream_main_conf_t =
+                *slot((*self.request).main_conf, &raw const ngx_http_upstream_module);
+            let matches = |&block: &*mut ngx_http_upstream_srv_conf_t| {
+                bytes((*block).host).eq_ignore_ascii_case(bytes(wanted.host))
+                    && ((*block).port == wanted.port || ((*block).port == 0 && wanted.no_port != 0))
+            };
+            (*main).upstreams.as_slice().iter().copied().find(matches).unwrap_or(null_mut())
+        }
+    }
+
+    /// Runs a balancer's callback with the location's real settings in place. From nginx 1.29.7 on, keepalive
+    /// tells locations apart by that address.
+    fn as_configured<T>(&self, callback: impl FnOnce() -> T) -> T {
+        // SAFETY: the upstream is live, and a balancer does not call back into the module.
+        unsafe {
+            (*self.upstream).conf = self.original.conf;
+            let result = callback();
+            (*self.upstream).conf = self.conf.get();
+            result
+        }
+    }
+
+    /// # Safety
+    /// `peer` must be the `peer` field of an upstream that has been taken over.
+    unsafe fn of_peer<'r>(peer: *mut ngx_peer_connection_t) -> &'r Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::of(peer.byte_sub(std::mem::offset_of!(ngx_http_upstream_t, peer)).cast()) }
+    }
+}
+
+pub(super) unsafe extern "C" fn create_key(r: *mut ngx_http_request_t) -> ngx_int_t {
+    // SAFETY: nginx calls this on the live request's upstream, with a new `r->cache`.
+    let create = || unsafe {
+        let exchange = Exchange::of((*r).upstream);
+        let Some(key) = exchange.hooks.key(exchange) else {
+            return exchange.original.create_key.map_or(ERROR, |create| create(r));
+        };
+        let keys = &raw mut (*(*r).cache).keys;
+        (*keys).nelts = 0;
+        allocated(ngx_array_push(keys)).cast::<ngx_str_t>().write(exchange.request().pool().text(&key));
+        exchange.settings().make_room_for_key(key.len());
+        OK
+    };
+    log::guard(create).unwrap_or(ERROR)
+}
+
+pub(super) unsafe extern "C" fn create_request(r: *mut ngx_http_request_t) -> ngx_int_t {
+    // SAFETY: nginx calls this on the live request's upstream, and chooses a server right after.
+    unsafe {
+        let exchange = Exchange::of((*r).upstream);
+        let conf = exchange.conf.get();
+        (*conf).set_cache((*exchange.original.conf).cache());
+        let route = exchange.route.take();
+        let to_origin = matches!(route, Route::Origin);
+        exchange.route.set(route);
+        if to_origin {
+            let code = exchange.original.create_request.map_or(ERROR, |create| create(r));
+            if code != OK || exchange.upstream_block().is_null() {
+                return code;
+            }
+        }
+        (*exchange.upstream).resolved = null_mut();
+        (*conf).upstream = &raw mut DETOUR;
+    }
+    OK
+}
+
+unsafe extern "C" fn take_route(
+    r: *mut ngx_http_request_t,
+    _: *mut ngx_http_upstream_srv_conf_t,
+) -> ngx_int_t {
+    // SAFETY: only `create_request` leads here, so the request is live and its upstream taken over.
+    unsafe {
+        let u = (*r).upstream;
+        let exchange = Exchange::of(u);
+        (*exchange.conf.get()).upstream = (*exchange.original.conf).upstream;
+        ((*u).resolved, (*u).upstream) = (exchange.original.resolved, null_mut());
+        match exchange.route.take() {
+            Route::Origin => {
+                let block = exchange.upstream_block();
+                ((*u).upstream, (*u).ssl_name) = (block, (*block).host);
+                let code = (*block).peer.init.map_or(ERROR, |init| exchange.as_configured(|| init(r, block)));
+                exchange
+                    .original
+                    .peer
+                    .set(((*u).peer.get.replace(get_server), (*u).peer.free.replace(free_server)));
+                code
+            }
+            route @ (Route::Stale | Route::Socket(_)) => {
+                exchange.route.set(route);
+                (*u).peer.get = Some(get_local);
+                ((*u).peer.name, (*u).peer.tries) = (&raw mut PEER_NAME, 0);
+                (*u).request_bufs = null_mut();
+                (*u).set_ssl(0);
+                OK
+            }
+            Route::Park | Route::Parked => {
+                // With no cleanup, nginx takes the upstream for finished: on an error it then does nothing
+                // but drop one reference to the request, the one added here.
+                *(*u).cleanup = None;
+                ((*u).cleanup, (*u).state) = (null_mut(), null_mut());
+                let main = bits((*r).main);
+                (*main).set_count((*main).count() + 1);
+                (*r).read_event_handler = Some(ngx_http_block_reading);
+                (*r).write_event_handler = Some(ngx_http_request_empty_handler);
+                exchange.drop_new_states();
+                exchange.route.set(Route::Parked);
+                ERROR
+            }
+        }
+    }
+}
+
+unsafe extern "C" fn get_server(peer: *mut ngx_peer_connection_t, data: *mut c_void) -> ngx_int_t {
+    // SAFETY: `take_route` put this in place of the balancer's callback, which takes the same arguments.
+    unsafe {
+        let exchange = Exchange::of_peer(peer);
+        exchange.original.peer.get().0.map_or(ERROR, |get| exchange.as_configured(|| get(peer, data)))
+    }
+}
+
+unsafe extern "C" fn free_server(peer: *mut ngx_peer_connection_t, data: *mut c_void, state: ngx_uint_t) {
+    // SAFETY: as in `get_server`.
+    unsafe {
+        let exchange = Exchange::of_peer(peer);
+        if let Some(free) = exchange.original.peer.get().1 {
+            exchange.as_configured(|| free(peer, data, state));
+        }
+    }
+}
+
+unsafe extern "C" fn get_local(peer: *mut ngx_peer_connection_t, _: *mut c_void) -> ngx_int_t {
+    // SAFETY: only `take_route` sets this. The connection is set up as `ngx_event_connect_peer` would, and
+    // nginx closes it with the upstream.
+    unsafe {
+        let exchange = Exchange::of_peer(peer);
+        exchange.drop_new_states();
+        let Route::Socket(socket) = exchange.route.take() else { return DECLINED };
+        let c = ngx_get_connection(socket.as_raw_fd(), (*peer).log);
+        if c.is_null() {
+            return ERROR;
+        }
+        (*c).fd = socket.into_raw_fd();
+        (*peer).connection = c;
+        ((*c).recv, (*c).recv_chain) = (ngx_io.recv, ngx_io.recv_chain);
+        ((*c).send, (*c).send_chain) = (ngx_io.send, ngx_io.send_chain);
+        ((*(*c).read).log, (*(*c).write).log) = ((*peer).log, (*peer).log);
+        (*c).type_ = libc::SOCK_STREAM;
+        (*c).set_tcp_nodelay(ngx_connection_tcp_nodelay_e_NGX_TCP_NODELAY_DISABLED);
+        (*c).set_tcp_nopush(ngx_connection_tcp_nopush_e_NGX_TCP_NOPUSH_DISABLED);
+        (*(*c).write).set_ready(1);
+        if ngx_event_actions.add_conn.is_some_and(|add| add(c) == OK) { DONE } else { ERROR }
+    }
+}

@@ -1,0 +1,73 @@
+//! One eventfd through which any worker wakes them all.
+//!
+//! The master makes it, so workers of every generation share it. Each watches it edge-triggered and nobody
+//! reads it, so each write is an edge for everyone.
+
+use std::cell::OnceCell;
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::sync::OnceLock;
+
+use super::Event;
+use super::sys::*;
+
+static EVENTFD: OnceLock<OwnedFd> = OnceLock::new();
+
+thread_local! {
+    static LISTENER: OnceCell<Event> = const { OnceCell::new() };
+    static RINGER: Event = Event::background(write);
+}
+
+pub(super) fn eventfd() -> io::Result<OwnedFd> {
+    // SAFETY: a descriptor that was just made has no other owner.
+    unsafe {
+        match libc::eventfd(0, libc::EFD_NONBLOCK | libc::EFD_CLOEXEC) {
+            -1 => Err(io::Error::last_os_error()),
+            fd => Ok(OwnedFd::from_raw_fd(fd)),
+        }
+    }
+}
+
+/// Makes the eventfd, unless an earlier configuration has. Call it in the master.
+pub fn create() -> io::Result<()> {
+    if EVENTFD.get().is_none() {
+        let fd = eventfd()?;
+        EVENTFD.get_or_init(|| fd);
+    }
+    Ok(())
+}
+
+/// Has this worker run `callback` after each [`ring`], by whichever worker.
+pub fn listen(callback: fn()) -> io::Result<()> {
+    let fd = EVENTFD.get().ok_or(io::ErrorKind::NotFound)?.as_raw_fd();
+    LISTENER.with(|listener| drop(listener.set(Event::background(callback))));
+    // SAFETY: the worker's event loop is set up. The connection is never closed, and the descriptor neither.
+    let added = unsafe {
+        let log = (*ngx_cycle).log;
+        let connection = ngx_get_connection(fd, log).as_mut().ok_or(io::ErrorKind::QuotaExceeded)?;
+        ((*connection.read).log, (*connection.write).log) = (log, log);
+        (*connection.read).handler = Some(heard);
+        // Like the channel to the master, it is meant to be open at exit.
+        (*connection.read).set_channel(1);
+        let add = ngx_event_actions.add.ok_or(io::ErrorKind::Unsupported)?;
+        add(connection.read, COLDGATE_READ_EVENT, COLDGATE_CLEAR_EVENT)
+    };
+    if added == OK { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// Wakes every worker. Calls within one turn of the event loop make one write.
+pub fn ring() {
+    RINGER.with(Event::post);
+}
+
+/// Wakes every worker without waiting for the event loop, as a worker must that is about to exit.
+pub(super) fn write() {
+    if let Some(fd) = EVENTFD.get() {
+        // SAFETY: the descriptor is an open eventfd.
+        unsafe { libc::eventfd_write(fd.as_raw_fd(), 1) };
+    }
+}
+
+unsafe extern "C" fn heard(_: *mut ngx_event_t) {
+    LISTENER.with(|listener| listener.get().map(Event::post));
+}

@@ -1,0 +1,82 @@
+//! What happened to a request at the gate, for `$limit_cold_status` and `$limit_cold_wait`.
+
+use std::cell::Cell;
+
+use coldgate_admission::Millis;
+
+use crate::nginx::process;
+
+/// In rising order of interest to an operator.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    #[default]
+    Warm,
+    Passed,
+    Coalesced,
+    Delayed,
+    DelayedDryRun,
+    RejectedDryRun,
+    Stale,
+    Rejected,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Warm => "WARM",
+            Self::Passed => "PASSED",
+            Self::Coalesced => "COALESCED",
+            Self::Delayed => "DELAYED",
+            Self::DelayedDryRun => "DELAYED_DRY_RUN",
+            Self::RejectedDryRun => "REJECTED_DRY_RUN",
+            Self::Stale => "STALE",
+            Self::Rejected => "REJECTED",
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Record {
+    outcome: Cell<Outcome>,
+    pub(super) denied: Cell<bool>,
+    first_waited: Cell<Option<Millis>>,
+    waiting_since: Cell<Option<Millis>>,
+    waited: Cell<Millis>,
+}
+
+impl Record {
+    pub fn outcome(&self) -> Outcome {
+        self.outcome.get()
+    }
+
+    /// Its time in the queue and as a follower.
+    pub fn waited(&self) -> Millis {
+        self.waited.get()
+    }
+
+    pub(super) fn note(&self, outcome: Outcome) {
+        self.outcome.set(self.outcome.get().max(outcome));
+    }
+
+    /// It goes to the origin itself. If it had waited for another's fill, that was a mere delay.
+    pub(super) fn note_admitted(&self) {
+        self.stop_clock();
+        self.note(if self.first_waited().is_some() { Outcome::Delayed } else { Outcome::Passed });
+    }
+
+    pub(super) fn first_waited(&self) -> Option<Millis> {
+        self.first_waited.get()
+    }
+
+    pub(super) fn start_clock(&self) {
+        for start in [&self.first_waited, &self.waiting_since] {
+            start.set(start.get().or(Some(process::now())));
+        }
+    }
+
+    pub(super) fn stop_clock(&self) {
+        if let Some(since) = self.waiting_since.take() {
+            self.waited.set(self.waited.get() + process::now() - since);
+        }
+    }
+}

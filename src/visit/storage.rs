@@ -1,0 +1,218 @@
+//! What may be shared, stored and served stale, and what a fill's end means for its followers.
+
+use std::cell::Cell;
+
+use coldgate_admission::stale::{self, Expired};
+use coldgate_admission::{CacheControl, Ending, Sharing};
+
+use crate::config::Plan;
+use crate::nginx::log::Level;
+use crate::nginx::{Answer, CacheStatus, End, Exchange, Obstacle, process};
+
+/// One request's dealings with the cache.
+pub struct Storage {
+    plan: &'static Plan,
+    /// Its Authorization header goes to the origin.
+    authorized: Cell<bool>,
+    recounted: Cell<bool>,
+    storing: Cell<bool>,
+}
+
+fn cache_control(answer: Answer<'_>) -> CacheControl {
+    CacheControl::parse(answer.headers.values("Cache-Control"))
+}
+
+impl Storage {
+    pub fn new(plan: &'static Plan) -> Self {
+        Self { plan, authorized: false.into(), recounted: false.into(), storing: false.into() }
+    }
+
+    /// Adjusts nginx's settings before a lookup.
+    pub fn prepare(&self, exchange: &Exchange) {
+        if self.plan.image.is_some() {
+            exchange.settings().expect_own_answers();
+        }
+        if self.plan.grace.is_some() {
+            exchange.settings().use_no_stale();
+        }
+    }
+
+    /// Whether it has credentials that might make the origin's answer its own.
+    pub fn may_be_authorized(&self, exchange: &Exchange) -> bool {
+        self.credentials(exchange).is_some()
+    }
+
+    fn credentials<'x>(&self, exchange: &'x Exchange) -> Option<&'x [u8]> {
+        let matter =
+            self.plan.image.is_none() && self.plan.gate.as_ref().is_some_and(|rule| !rule.share_authorized);
+        matter.then(|| exchange.request().headers().get("Authorization"))?.filter(|value| !value.is_empty())
+    }
+
+    /// Whether a cold request can share a fetch. `None` if it must look again to find out.
+    pub fn sharing(&self, exchange: &Exchange, is_refresh: bool) -> Option<Sharing> {
+        let Some(cache) = exchange.cache() else { return Some(Sharing::Alone) };
+        self.authorized
+            .set(self.credentials(exchange).is_some_and(|credentials| exchange.would_send(credentials)));
+        let recounted = self.recounted.take();
+        Some(match cache.status() {
+            CacheStatus::Bypass => Sharing::Alone,
+            _ if self.authorized.get() && !is_refresh => Sharing::Alone,
+            _ if cache.may_store() => Sharing::Leads,
+            _ if cache.limits_this_range() => Sharing::Alone,
+            _ if cache.counts_uses() || recounted => Sharing::Follows,
+            _ => {
+                // nginx counts a key's uses in ten bits, and takes every 1,024th for too few to store.
+                self.recounted.set(true);
+                return None;
+            }
+        })
+    }
+
+    /// Whether `cold_grace` lets the expired copy be served at once. If not, it may not be served at all.
+    pub fn is_within_grace(&self, exchange: &Exchange) -> bool {
+        let Some(cache) = exchange.cache().filter(|_| self.plan.grace.is_some()) else { return false };
+        cache.ignore_stale_if_error();
+        exchange.request().only_reads() && expired(exchange).is_some_and(|copy| copy.within(self.plan.grace))
+    }
+
+    /// Whether the expired copy may replace a refusal or, given its status, a failure.
+    pub fn may_stand_in(&self, exchange: &Exchange, failed_with: Option<u16>) -> bool {
+        let settings = exchange.settings();
+        expired(exchange).is_some_and(|copy| match failed_with {
+            None => copy.may_stand_in(self.plan.grace, settings.uses_stale()),
+            // As nginx decides it for the request that met the failure.
+            Some(status) => settings.uses_stale_for(status) || copy.may_stand_in(self.plan.grace, false),
+        })
+    }
+
+    pub fn note_hit(&self) {
+        self.plan.gate.iter().for_each(|rule| rule.note_stored());
+    }
+
+    /// Whether the answer being read goes into the cache.
+    pub fn is_storing(&self) -> bool {
+        self.storing.get()
+    }
+
+    /// Decides on an answer whose header has arrived. If it will not be stored, the cache's lock is given up
+    /// and the result is the news for the followers.
+    pub fn judge(&self, exchange: &Exchange, answer: Answer<'_>) -> Option<Ending> {
+        let Some(cache) = exchange.cache() else {
+            if !exchange.settings().has_cache() {
+                self.report(exchange, answer, |module| format!("it has no \"{module}_cache\""));
+            }
+            return None;
+        };
+        let said = cache_control(answer);
+        let obstacle = cache.obstacle();
+        if obstacle.is_none() && (!self.authorized.get() || said.shares_authorized()) {
+            if self.plan.image.is_some() {
+                cache.set_stale_windows(
+                    [said.stale_while_revalidate, said.stale_if_error].map(|time| time.unwrap_or(0)),
+                );
+            }
+            self.bound_stale_windows(exchange);
+            self.storing.set(true);
+            self.note_hit();
+            return None;
+        }
+
+        let is_ordinary =
+            cache.status() != CacheStatus::Bypass && !cache.counts_uses() && !cache.limits_this_range();
+        if is_ordinary {
+            self.report(exchange, answer, |module| explain(exchange, answer, obstacle, module));
+        }
+        cache.do_not_store();
+        Some(self.not_stored(exchange, answer))
+    }
+
+    /// The news for the followers of a fill that has ended.
+    pub fn conclude(&self, exchange: &Exchange, end: End) -> Ending {
+        match (end, exchange.answer()) {
+            (End::Complete, _) if self.storing.get() => Ending::Stored,
+            (End::Stored, _) => {
+                self.bound_stale_windows(exchange);
+                Ending::Stored
+            }
+            (End::Failed(status), _) => Ending::Failed(status),
+            (End::Diverted, Some(answer)) => self.not_stored(exchange, answer),
+            (End::Complete | End::Diverted | End::Dropped, _) => Ending::Abandoned,
+        }
+    }
+
+    fn not_stored(&self, exchange: &Exchange, answer: Answer<'_>) -> Ending {
+        if let Some(cache) = exchange.cache() {
+            if cache.status() == CacheStatus::Expired
+                && stale::withdraws(answer.status, &cache_control(answer))
+                && let Err(error) = cache.withdraw()
+            {
+                exchange
+                    .request()
+                    .log(Level::Alert, format_args!("cannot delete a withdrawn cache file: {error}"));
+            }
+            cache.release();
+        }
+        match answer.status {
+            _ if self.authorized.get() => Ending::Abandoned,
+            status @ 500.. => Ending::Failed(status),
+            _ => Ending::Unshared,
+        }
+    }
+
+    /// nginx serves stale copies by itself for as long as the origin allowed, which may be longer than the grace.
+    fn bound_stale_windows(&self, exchange: &Exchange) {
+        if let (Some(grace), Some(cache)) = (self.plan.grace, exchange.cache())
+            && cache.stale_windows().iter().any(|&window| window > grace)
+        {
+            cache.set_stale_windows(cache.stale_windows().map(|window| window.min(grace)));
+        }
+    }
+
+    fn report(&self, exchange: &Exchange, answer: Answer<'_>, reason: impl FnOnce(&str) -> String) {
+        if let Some(rule) = self.plan.gate.as_ref().filter(|_| matches!(answer.status, 200 | 206)) {
+            rule.note_unstored(exchange.request(), || reason(&exchange.settings().module()));
+        }
+    }
+}
+
+/// The expired copy that the lookup found.
+fn expired(exchange: &Exchange) -> Option<Expired> {
+    let (expiry, header) = exchange.cache()?.expired_copy()?;
+    // FastCGI wraps the header in records, so a name is looked for at the end of whatever precedes a colon.
+    let values = header.split(|&byte| byte == b'\n').filter_map(|line| {
+        let (name, value) = line.split_at(memchr::memchr(b':', line)?);
+        let name = name.rsplit(|byte| !byte.is_ascii_graphic()).next()?;
+        name.eq_ignore_ascii_case(b"Cache-Control").then(|| &value[1..])
+    });
+    Some(Expired {
+        overdue: process::unix_time().saturating_sub(expiry),
+        cache_control: CacheControl::parse(values),
+    })
+}
+
+/// Why an answer is not stored, in the operator's terms. With no obstacle, the cause is its credentials.
+fn explain(exchange: &Exchange, answer: Answer<'_>, obstacle: Option<Obstacle>, module: &str) -> String {
+    let sent = |header| answer.headers.get(header).is_some() && !exchange.settings().ignores(header);
+    let said = cache_control(answer);
+    match obstacle {
+        None => "requests carry Authorization and the origin does not say \"public\" \
+                 (see \"limit_cold_share_authorized\")"
+            .into(),
+        Some(Obstacle::Unbuffered) => {
+            format!("buffering is off (\"{module}_buffering\" or X-Accel-Buffering)")
+        }
+        Some(Obstacle::NoCacheCondition) => format!("\"{module}_no_cache\" applies"),
+        Some(Obstacle::NoLifetime) => {
+            format!(
+                "the origin sends no Cache-Control or Expires, and \"{module}_cache_valid\" gives no lifetime"
+            )
+        }
+        Some(Obstacle::Forbidden) if sent("Set-Cookie") => "the origin sends Set-Cookie".into(),
+        Some(Obstacle::Forbidden)
+            if said.is_personal() || said.no_cache || said.s_maxage.or(said.max_age) == Some(0) =>
+        {
+            format!("the origin sends \"Cache-Control: {said}\"")
+        }
+        Some(Obstacle::Forbidden) => "the origin's Expires, X-Accel-Expires or Vary forbids it".into(),
+    }
+}
