@@ -6,7 +6,7 @@
 
 # Debian keeps nginx where an ordinary user's PATH does not look.
 export PATH := $(PATH):/usr/sbin:/usr/local/sbin
-export NGINX ?= nginx
+export NGINX_BINARY ?= nginx
 export NGINX_SOURCE ?= /usr/share/nginx/src
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 
@@ -37,7 +37,7 @@ test: build
 	@scripts/install-missing.sh test
 	@scripts/fetch-test-nginx.sh "$(TARGET)/test-nginx"
 	cargo test --release --locked
-	prove -I t/lib -I "$(TARGET)/test-nginx/usr/share/perl5" $(TESTS)
+	prove -j2 -I t/lib -I "$(TARGET)/test-nginx/usr/share/perl5" $(TESTS)
 
 lint: headers
 	cargo fmt --all --check

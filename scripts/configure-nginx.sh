@@ -5,9 +5,9 @@ set -euo pipefail
 source_dir=$1 build_dir=$2
 
 have=$(sed -n 's/^#define NGINX_VERSION *"\(.*\)"/\1/p' "$source_dir/src/core/nginx.h")
-want=$("$NGINX" -v 2>&1 | sed -n 's|^nginx version: [^/]*/\([0-9.]*\).*|\1|p')
+want=$("$NGINX_BINARY" -v 2>&1 | sed -n 's|^nginx version: [^/]*/\([0-9.]*\).*|\1|p')
 if [ "$have" != "$want" ]; then
-    echo "$NGINX is version $want, but the headers in $source_dir are those of $have." >&2
+    echo "$NGINX_BINARY is version $want, but the headers in $source_dir are those of $have." >&2
     echo "A module loads only into the version that it was built for. Set NGINX_SOURCE to that version's source." >&2
     exit 1
 fi

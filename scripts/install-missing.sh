@@ -20,7 +20,7 @@ if ! command -v cargo >/dev/null; then
     exit 1
 fi
 need "a C and C++ compiler" build-essential command -v c++
-need nginx nginx command -v "$NGINX"
+need nginx nginx command -v "$NGINX_BINARY"
 need "nginx's headers (or set NGINX_SOURCE to its source)" nginx-dev test -f "$NGINX_SOURCE/configure"
 need "PCRE's headers" libpcre2-dev has_pcre
 need "OpenSSL's headers" libssl-dev has_header openssl/ssl.h

@@ -39,7 +39,7 @@ pub fn run(dir: &Path) -> Result<(), Failure> {
     for (name, draw) in SAMPLES {
         let path = dir.join(name);
         draw().and_then(|bytes| Ok(fs::write(&path, bytes)?)).map_err(|error| Failure::file(&path, error))?;
-        eprintln!("{}", path.display());
+        println!("{}", path.display());
     }
     Ok(())
 }
