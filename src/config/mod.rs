@@ -29,7 +29,11 @@ pub struct MainConf {
     used: Cell<bool>,
     upstreams: OnceCell<Upstreams>,
     flags: SharedFlags,
+    last_checks: RefCell<Vec<Check>>,
 }
+
+/// Gives the message if something is wrong.
+type Check = Box<dyn FnOnce(&Conf) -> Option<String>>;
 
 impl MainConf {
     /// If not, the module leaves nginx exactly as it is.
@@ -47,6 +51,11 @@ pub fn prepare(conf: &Conf) -> Result<(), String> {
         main.cores.get_or_init(|| std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN));
     }
     Ok(())
+}
+
+/// Runs once every module has merged every block.
+pub fn finish(conf: &Conf) -> Result<(), String> {
+    conf.main().last_checks.take().into_iter().find_map(|check| check(conf)).map_or(Ok(()), Err)
 }
 
 /// A directive's value, with the file and line for a message about it.

@@ -51,6 +51,9 @@ pub fn merge(conf: &Conf, parent: &LocationConf) -> Result<(), String> {
     let image = transform.map(|(&origin, _)| image_rule(conf, origin));
     let gate = limit.zip(zone).map(|((limit, _), zone)| gate_rule(conf, limit, zone, image.as_ref()));
     if let Some((_, place)) = transform.filter(|_| !neighbours.is_clause()) {
+        let (slices, problem) =
+            (neighbours.slices(), format!("\"image_transform\" cannot work with \"slice\" in {place}"));
+        conf.main().last_checks.borrow_mut().push(Box::new(move |conf| slices(conf).then_some(problem)));
         let warn =
             |lack| conf.log(Level::Warn, format_args!("\"image_transform\" without {lack} in {place}"));
         if !neighbours.has_proxy_cache() {
@@ -104,9 +107,7 @@ fn image_handler(
             );
         }
     };
-    if neighbours.slices() {
-        Err("cannot work with \"slice\"")
-    } else if neighbours.has_proxy_store() {
+    if neighbours.has_proxy_store() {
         Err("cannot work with \"proxy_store\"")
     } else if neighbours.proxies_http2() {
         Err("cannot work with \"proxy_http_version 2\"")

@@ -50,9 +50,13 @@ impl Exchange {
     /// Gives up the entry, so that the next lookup starts afresh.
     pub fn forget_lookup(&self) {
         let Some(cache) = self.cache() else { return };
-        cache.release();
         // SAFETY: the upstream is idle, and the hooks never call this while a thread reads the file.
         unsafe {
+            if cache.is_locked_out() {
+                // With 1, the last waiter to let go would delete the node, and with it a stored error status.
+                (*cache.raw).min_uses = 2;
+            }
+            cache.release();
             if (*cache.raw).file.fd != -1 {
                 ngx_pool_run_cleanup_file((*self.request).pool, (*cache.raw).file.fd);
             }
@@ -92,6 +96,12 @@ impl<'x> Cache<'x> {
             NGX_HTTP_CACHE_HIT => CacheStatus::Hit,
             _ => CacheStatus::Miss,
         }
+    }
+
+    /// Whether nginx has posted a background update of the stale copy being sent.
+    pub fn has_update_posted(self) -> bool {
+        // SAFETY: the entry is in the request's pool.
+        unsafe { (*self.raw).background() != 0 }
     }
 
     /// Whether a thread is reading its file.

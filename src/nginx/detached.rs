@@ -30,22 +30,26 @@ const PINNED: [&str; 11] = [
 const NOT_COPIED: [&str; 5] = ["content-length", "transfer-encoding", "expect", "upgrade", "if-"];
 
 impl<'r> Request<'r> {
+    /// Whether no client waits for its response, as with a refresh or a `mirror`.
+    pub fn is_background(self) -> bool {
+        // SAFETY: the request is live.
+        unsafe { (*bits(self.raw)).background() != 0 }
+    }
+
+    /// Whether `refresh_detached` started it. Nothing else makes a main request a background one.
+    pub fn is_detached(self) -> bool {
+        self.is_main() && self.is_background()
+    }
+
     /// If this is nginx's background update, the exchange whose stale answer set it off.
     pub fn update_of(self) -> Option<&'r Exchange> {
         // SAFETY: a live subrequest's parent is live.
-        unsafe {
+        let parent = unsafe {
             let parent = (*self.raw).parent;
-            let is_update = (*bits(self.raw)).background() != 0
-                && parent.as_ref()?.cache.as_ref()?.background() != 0
-                && (*parent).loc_conf == (*self.raw).loc_conf;
-            Exchange::current(Request::new(parent)).filter(|_| is_update)
-        }
-    }
-
-    /// Whether `refresh_detached` started this request.
-    pub fn is_detached(self) -> bool {
-        // SAFETY: the request is live. Nothing else makes a main request a background one.
-        self.is_main() && unsafe { (*bits(self.raw)).background() != 0 }
+            (!parent.is_null() && (*parent).loc_conf == (*self.raw).loc_conf).then(|| Request::new(parent))?
+        };
+        let posted = |exchange: &&Exchange| exchange.cache().is_some_and(|cache| cache.has_update_posted());
+        Exchange::current(parent).filter(posted).filter(|_| self.is_background())
     }
 
     /// Runs a GET like this request in the same location, from its content handler on, and discards the

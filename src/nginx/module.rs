@@ -113,13 +113,13 @@ unsafe extern "C" fn merge_loc_conf(cf: *mut ngx_conf_t, parent: *mut c_void, _:
 }
 
 unsafe extern "C" fn postconfiguration(cf: *mut ngx_conf_t) -> ngx_int_t {
-    // SAFETY: nginx has merged `http`, and is building its filter chains.
-    unsafe {
-        if Conf::new(cf).main().is_used() {
-            filter::install(reply::guard_errors);
-        }
+    // SAFETY: nginx has merged `http`.
+    let conf = unsafe { Conf::new(cf) };
+    if conf.main().is_used() {
+        // SAFETY: this is when nginx builds its filter chains.
+        unsafe { filter::install(reply::guard_errors) };
     }
-    OK
+    if conf.attempt(|| config::finish(&conf)).is_null() { OK } else { ERROR }
 }
 
 unsafe extern "C" fn init_process(_: *mut ngx_cycle_t) -> ngx_int_t {

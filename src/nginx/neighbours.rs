@@ -74,7 +74,7 @@ impl Neighbour {
     }
 }
 
-/// The block being merged, as the other modules see it. They have merged it already.
+/// The block being merged, as the other modules see it. nginx's own have merged it already.
 pub struct Neighbours<'c>(pub &'c Conf);
 
 impl Neighbours<'_> {
@@ -84,18 +84,12 @@ impl Neighbours<'_> {
     }
 
     /// The field at the offset that a directive's command gives, or else at the start of the configuration.
-    ///
-    /// # Safety
-    /// A `T` must be there.
-    unsafe fn setting<T>(&self, directive: &str) -> Option<&T> {
+    fn setting<T>(&self, directive: &str) -> Option<*const T> {
         let Neighbour { module, command } = Neighbour::with(self.0, directive)?;
-        // SAFETY: the caller's promise.
-        unsafe {
-            (*slot::<c_void>((*self.0.block()).loc_conf, module))
-                .byte_add((*command).offset)
-                .cast::<T>()
-                .as_ref()
-        }
+        // SAFETY: the module has a configuration in every block, and the offset lies within it.
+        Some(unsafe {
+            (*slot::<c_void>((*self.0.block()).loc_conf, module)).byte_add((*command).offset).cast()
+        })
     }
 
     /// The location's name, or `None` for a server.
@@ -153,20 +147,21 @@ impl Neighbours<'_> {
 
     fn proxy(&self) -> Option<&ngx_http_upstream_conf_t> {
         // SAFETY: the proxy module's configuration starts with its upstream's.
-        unsafe { self.setting("proxy_pass") }
+        self.setting::<ngx_http_upstream_conf_t>("proxy_pass").map(|proxy| unsafe { &*proxy })
     }
 
     /// Whether `proxy_http_version` is 2.
     pub fn proxies_http2(&self) -> bool {
+        let version = self.setting::<ngx_uint_t>("proxy_http_version");
         // SAFETY: the directive sets an enum slot.
-        unsafe { self.setting::<ngx_uint_t>("proxy_http_version") }
-            .is_some_and(|&version| version >= NGX_HTTP_VERSION_20 as _)
+        version.is_some_and(|version| unsafe { *version } >= NGX_HTTP_VERSION_20 as _)
     }
 
-    /// Whether `slice` is on.
-    pub fn slices(&self) -> bool {
-        // SAFETY: the directive sets a size slot.
-        unsafe { self.setting::<usize>("slice") }.is_some_and(|&size| size > 0)
+    /// A test of whether `slice` is on, for when all blocks have been merged: that module's turn is later.
+    pub fn slices(&self) -> impl Fn(&Conf) -> bool + use<> {
+        let size = self.setting::<usize>("slice");
+        // SAFETY: the directive sets a size slot, in the pool of the configuration, which is still being read.
+        move |_| size.is_some_and(|size| unsafe { *size } > 0)
     }
 
     /// Whether `auth_basic` or `auth_request` guards it.
@@ -175,9 +170,9 @@ impl Neighbours<'_> {
         unsafe {
             let realm = self
                 .setting::<*const ngx_http_complex_value_t>("auth_basic")
-                .and_then(|realm| realm.as_ref());
+                .and_then(|realm| (*realm).as_ref());
             realm.is_some_and(|realm| realm.value.as_bytes() != b"off")
-                || self.setting::<ngx_str_t>("auth_request").is_some_and(|uri| uri.len > 0)
+                || self.setting::<ngx_str_t>("auth_request").is_some_and(|uri| (*uri).len > 0)
         }
     }
 }

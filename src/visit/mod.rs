@@ -72,27 +72,26 @@ pub struct Visit {
     state: Cell<State>,
     /// What the fill that it followed has decided for it, unless the cache has something better by now.
     doom: Cell<Option<Denial>>,
+    /// The background update that nginx has posted for it is not needed.
+    took_over_update: Cell<bool>,
 }
 
 /// The content handler.
 pub fn begin(request: Request<'_>) -> Code {
     let plan = request.location().plan().expect("only a location with a plan has this handler");
-    let update_of = request.update_of();
-    if let Some(stale) = update_of {
-        // Whoever does the refresh holds the UPDATING flag, so that the gate can free it if its worker dies.
-        stale.cache().into_iter().for_each(|cache| cache.release());
-        // A request with a body cannot be copied, so it stays nginx's subrequest.
-        if let Some(visit) = stale.hooks::<Visit>().filter(|_| request.only_reads()) {
-            visit.start_refresh(stale);
-            return Code::OK;
-        }
+    if request
+        .update_of()
+        .and_then(Exchange::hooks::<Visit>)
+        .is_some_and(|stale| stale.took_over_update.get())
+    {
+        return Code::OK;
     }
     let image = match plan.image.as_ref().map(|rule| Order::take(request, rule)).transpose() {
         Ok(image) => image,
         Err(answered) => return answered,
     };
     let args = image.as_ref().map(|order| order.source_args().to_vec());
-    let is_refresh = update_of.is_some() || request.is_detached();
+    let is_refresh = request.is_background();
     let visit = Visit {
         plan,
         seat: plan.gate.as_ref().map(|rule| Seat::new(rule, is_refresh)),
@@ -102,6 +101,7 @@ pub fn begin(request: Request<'_>) -> Code {
         is_refresh,
         state: State::Lookup.into(),
         doom: None.into(),
+        took_over_update: false.into(),
     };
     Exchange::begin(request, plan.handler, args.as_deref(), visit)
 }
@@ -126,7 +126,10 @@ impl Hooks for Visit {
     fn header(&self, exchange: &Exchange) -> Flow {
         let is_filling = self.state.get() == State::Filling;
         match exchange.answer() {
-            Some(answer) if answer.cached => self.storage.note_hit(),
+            Some(answer) if answer.cached => {
+                self.storage.note_hit();
+                self.take_over_update(exchange);
+            }
             Some(answer) if is_filling => {
                 // Followers need not wait for the body of an answer that they will not get.
                 if let (Some(ending), Some(seat)) = (self.storage.judge(exchange, answer), &self.seat) {
@@ -209,7 +212,9 @@ impl Visit {
         }
         let Some(seat) = &self.seat else {
             // With no gate, nginx's UPDATING flag is all that keeps refreshes apart.
-            let is_second = self.is_refresh && lock.is_none();
+            let is_second = self.is_refresh
+                && lock.is_none()
+                && cache.is_some_and(|cache| cache.expired_copy().is_some());
             return if is_second {
                 self.deny(exchange, Denial::Refused(Refusal::NotNow))
             } else {
@@ -400,6 +405,17 @@ impl Visit {
         exchange.cancel_wake();
         exchange.cache().into_iter().for_each(|cache| cache.release());
         self.seat.iter().for_each(|seat| seat.leave(ending));
+    }
+
+    /// Replaces nginx's background update, which would hold up the client's connection, with a refresh.
+    fn take_over_update(&self, exchange: &Exchange) {
+        let Some(cache) = exchange.cache().filter(|cache| cache.has_update_posted()) else { return };
+        // Whoever does the work holds the UPDATING flag, so that the gate can free it if its worker dies.
+        cache.release();
+        // A request with a body cannot be copied.
+        if exchange.request().only_reads() && !self.took_over_update.replace(true) {
+            self.start_refresh(exchange);
+        }
     }
 
     /// Renews the expired copy that this request is being served, if the gate has room.
