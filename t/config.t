@@ -1,0 +1,77 @@
+# What "nginx -t" accepts, warns of and refuses.
+use strict;
+use warnings;
+
+use Coldgate::Setup;
+use Test::More;
+
+my $base = 'proxy_cache_path cache keys_zone=c:1m; limit_cold_zone zone=z:1m;';
+my $proxy = 'proxy_pass http://127.0.0.1:1;';
+my $whole = 'proxy_cache c; limit_cold zone=z;';
+my $port = Coldgate::Setup::free_port();
+
+sub location { "$base server { listen 127.0.0.1:$port; location / { $_[0] } }" }
+
+sub refused {
+    my ($http, $message, $events) = @_;
+    my ($passed, $said) = Coldgate::Setup::check_config($http, $events);
+    ok !$passed && $said =~ /\[emerg\].*\Q$message/, $message or diag $said;
+}
+
+sub says {
+    my ($http, $expected) = @_;
+    my ($passed, $said) = Coldgate::Setup::check_config($http);
+    ok $passed && $said =~ $expected, $http or diag $said;
+}
+
+refused "limit_cold_zone $_->[0];", $_->[1] for
+    ['slots=4', 'no "zone=NAME:SIZE" parameter in "limit_cold_zone" directive in'],
+    ['zone=z', 'invalid value "zone=z"'],
+    ['zone=:1m', 'invalid value "zone=:1m"'],
+    ['zone=z:big', 'invalid value "zone=z:big"'],
+    ['zone=z:4k', 'zone "z" is too small'],
+    ['zone=z:1m slots=0', 'invalid value "slots=0"'],
+    ['zone=z:1m queue=-1', 'invalid value "queue=-1"'],
+    ['zone=z:1m wait=soon', 'invalid value "wait=soon"'],
+    ['zone=z:1m slot=4', 'invalid parameter "slot=4"'],
+    ['zone=z:1m slots=4 slots=5', 'duplicate parameter "slots=5"'],
+    ['zone=z:1m; limit_cold_zone zone=z:2m', 'duplicate zone "z"'];
+refused 'proxy_cache_path cache keys_zone=z:1m; limit_cold_zone zone=z:1m;', 'the name "z" is taken';
+refused 'image_threads 0;', 'invalid value "0" in "image_threads"';
+
+refused location("$proxy $_->[0];"), $_->[1] for
+    ['limit_cold zone=other', 'unknown limit_cold_zone "other" in'],
+    ['limit_cold tenant=$host', 'no "zone=NAME" parameter'],
+    ['limit_cold zone=z priority=lwo', 'invalid value "priority=lwo"'],
+    ['limit_cold zone=z off', 'invalid parameter "off"'],
+    ['limit_cold zone=z; limit_cold off', 'duplicate setting in "limit_cold"'],
+    ['limit_cold_status 200', 'invalid value "200"'],
+    ['limit_cold_dry_run yes', 'invalid value "yes"'],
+    ['limit_cold_log_level loud', 'invalid value "loud"'],
+    ['limit_cold_retry_after 0', 'invalid value "0"'],
+    ['cold_grace long', 'invalid value "long"'],
+    ['image_transform maybe', 'invalid value "maybe"'],
+    ['image_formats avif heic', 'invalid value "heic"'],
+    ['image_formats webp webp', 'duplicate format "webp"'],
+    ['image_quality 80', 'invalid value "80"'],
+    ['image_quality webp=101', 'invalid value "webp=101"'],
+    ['image_quality png=50', 'invalid value "png=50"'],
+    ['image_max_pixels lots', 'invalid value "lots"'],
+    ['image_transform files', 'is "files" where there is a "proxy_pass"'],
+    ['image_transform on; slice 1m', 'cannot work with "slice"'],
+    ['image_transform on; proxy_store on', 'cannot work with "proxy_store"'];
+refused 'slice 1m; ' . location('image_transform files;'), 'cannot work with "slice"';
+refused location('image_transform on;'), 'is "on" where there is no "proxy_pass"';
+refused location('image_transform on; fastcgi_pass 127.0.0.1:1;'), 'is "on" where there is no "proxy_pass"';
+refused location("image_transform files; location /inner { $proxy }"), 'is "files" where there is a "proxy_pass"';
+refused location('limit_cold zone=z;'), '"limit_cold" has nothing to guard';
+
+says location("$proxy image_transform on; limit_cold zone=z;"), qr/\A.*\[warn\].*without "proxy_cache".*\n\z/;
+says location('image_transform files; proxy_cache c;'), qr/\A.*\[warn\].*without "limit_cold".*\n\z/;
+says location($_), qr/\A\z/ for
+    "$proxy $whole image_transform on; image_formats WebP, avif; image_quality jpg=85 avif=50; image_max_pixels 50m;",
+    "$whole image_transform files; image_formats off; location /status { stub_status; }",
+    "limit_cold zone=z; location /inner { $proxy }";
+says "server { listen 127.0.0.1:$port; limit_cold zone=late; location / { $proxy } } limit_cold_zone zone=late:1m;", qr/\A\z/;
+
+done_testing;

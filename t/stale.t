@@ -1,0 +1,178 @@
+# Stale copies: in place of a refusal, within a grace, and while a refresh runs.
+use strict;
+use warnings;
+
+use Coldgate;
+run_suite();
+
+__DATA__
+
+=== a stale copy replaces a refusal only where that is allowed
+--- zone: slots=1 queue=0
+--- config
+proxy_cache c;
+limit_cold zone=cold;
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; }
+location /allowed/ { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache_use_stale error; }
+--- scenario
+my @cases = (
+    ['/plain', '503 REJECTED'],
+    ['/allowed/plain', '200 STALE'],
+    ['/allowed/strict', '503 REJECTED', 'Cache-Control' => 'max-age=9, must-revalidate'],
+    ['/lenient', '200 STALE', 'Cache-Control' => 'max-age=9, stale-if-error=600'],
+    ['/lapsed', '503 REJECTED', 'Cache-Control' => 'max-age=9, stale-if-error=5', ago => 60],
+);
+expired(@$_[0, 2 .. $#$_]) for @cases;
+hold();
+my $busy = park('/busy');
+is get($_->[0])->outcome, $_->[1], $_->[0] for @cases;
+my $stale = get('/lenient');
+is $stale->body . ' ' . $stale->header('X-Cache') . $stale->header('Retry-After'), '/lenient v1 STALE';
+release();
+$busy->done;
+is get('/lenient')->body, '/lenient v2', 'it is refreshed when there is room';
+
+=== followers get the stale copy when their leader fails or is refused
+--- zone: slots=1 queue=1 wait=500ms
+--- config
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; proxy_cache_use_stale http_503; limit_cold zone=cold; }
+--- scenario
+expired('/key');
+hold();
+my @clients = crowd(10, '/key');
+await_active(10);
+await_held(1)->answer(status => 503);
+is tally(body => @clients), '/key v1 x10';
+is scalar(fetches()), 2;
+my $busy = park('/busy');
+is tally(outcome => crowd(10, '/key')), '200 STALE x10';
+
+=== a background refresh runs once, and does not hold up the client's connection
+--- config
+location / {
+    proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; limit_cold zone=cold;
+    proxy_cache_use_stale updating; proxy_cache_background_update on;
+}
+--- scenario
+get('/other');
+expired('/key');
+hold();
+my $first = get('/key', keep => 1);
+my $refresh = await_held(1);
+is get('/other', after => $first)->outcome, '200 WARM', 'answered while the refresh is held';
+is tally(body => $first, crowd(30, '/key')), '/key v1 x31';
+$refresh->answer;
+await_active(0);
+is get('/key')->body . ' ' . fetches('/key'), '/key v2 2';
+like get('/stub')->body, qr/Active connections: 1 /;
+
+=== a refresh never queues, and leaves half the slots to live requests
+--- config
+location / {
+    proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; limit_cold zone=cold;
+    proxy_cache_use_stale updating; proxy_cache_background_update on;
+}
+--- scenario
+expired("/old$_") for 1 .. 5;
+hold();
+is tally(outcome => map { get("/old$_") } 1 .. 5), '200 WARM x5';
+await_held(1);
+my @live = map { park("/new$_") } 1 .. 5;
+release();
+is tally(outcome => @live), '200 DELAYED x4, 200 PASSED x1';
+is scalar(fetches()), 11;
+
+=== a refresh sends what the client's request would have
+--- config
+location ~ ^/user/(\w+)/(?<item>\w+)$ {
+    set $shop $http_x_shop;
+    proxy_pass http://$TEST_NGINX_ORIGIN/$shop/$1/$item$is_args$args;
+    proxy_set_header X-Seen "$scheme $host $remote_addr $cookie_a";
+    proxy_cache c; cold_grace 1m; limit_cold zone=cold;
+    post_action /count;
+}
+location = /count { proxy_pass http://$TEST_NGINX_ORIGIN; }
+--- scenario
+my @request = ('/user/ann/hat?size=9', 'X-Shop' => 'north', Cookie => 'a=b', Host => 'example.com');
+release('X-Accel-Expires' => '@' . (time - 1));
+get(@request);
+await_active(0);
+release();
+is get(@request, method => 'HEAD', 'If-None-Match' => '"x"')->header('X-Cache'), 'STALE';
+await_active(0);
+my ($fill, $refresh) = fetches('/north/ann/hat?size=9');
+is $refresh->{method} . $refresh->{head}, $fill->{method} . $fill->{head};
+is $refresh->header('X-Seen'), 'http example.com 127.0.0.1 b';
+is get(@request)->body, '/north/ann/hat?size=9 v2';
+await_active(0);
+is scalar(grep { $_->path =~ /count/ } fetches()), 3, 'post_action runs for clients only';
+
+=== a slice is refreshed with its range
+--- zone: slots=8
+--- config
+location / {
+    proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; limit_cold zone=cold;
+    proxy_cache_use_stale updating; proxy_cache_background_update on;
+    slice 4; proxy_cache_key $uri$slice_range; proxy_set_header Range $slice_range;
+}
+--- scenario
+origin(sub { $_->answer_range('aaaabbbbcc', 'X-Accel-Expires' => '@' . (time - 1)) });
+get('/file');
+await_active(0);
+origin(sub { $_->answer_range('AAAABBBBCC') });
+is get('/file')->body, 'aaaabbbbcc';
+await_active(0);
+is get('/file')->body, 'AAAABBBBCC';
+is join(' ', sort map { $_->header('Range') } fetches()), join ' ', map { ("bytes=$_") x 2 } '0-3', '4-7', '8-11';
+
+=== cold_grace allows stale answers and bounds them
+--- config
+proxy_cache c;
+cold_grace 30s;
+proxy_cache_use_stale error updating;
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; limit_cold zone=cold; }
+location /ungated/ { proxy_pass http://$TEST_NGINX_ORIGIN; }
+--- scenario
+for my $prefix ('', '/ungated') {
+    expired("$prefix/recent", ago => 10);
+    hold();
+    is tally(body => map { get("$prefix/recent") } 1 .. 10), "$prefix/recent v1 x10";
+    await_held(1)->break_off;
+    await_active(0);
+    is scalar(fetches("$prefix/recent")), 2, 'one refresh at a time';
+    release();
+    is get("$prefix/recent")->body, "$prefix/recent v1", 'still served after a failed refresh';
+    await_active(0);
+    is get("$prefix/recent")->body, "$prefix/recent v3";
+
+    expired("$prefix/old", ago => 60, 'Cache-Control' => 'max-age=9, stale-while-revalidate=999, stale-if-error=999');
+    expired("$prefix/strict", 'Cache-Control' => 'max-age=9, must-revalidate');
+    origin(sub { $_->break_off });
+    is get("$prefix/$_")->status, 502, $_ for qw(old strict);
+}
+
+=== once the object is gone or private, its stale copy is never served again
+--- config
+proxy_cache c;
+limit_cold zone=cold;
+location /grace/ { proxy_pass http://$TEST_NGINX_ORIGIN; cold_grace 1m; }
+location /update/ {
+    proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache_use_stale error updating; proxy_cache_background_update on;
+}
+location /intercept/ {
+    proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache_use_stale error;
+    proxy_intercept_errors on; error_page 401 403 404 410 /stub;
+}
+--- scenario
+for my $prefix (qw(grace update intercept)) {
+    for my $answer ((map { [status => $_] } 401, 403, 404, 410), ['Cache-Control' => 'private']) {
+        my $path = "/$prefix/$answer->[1]";
+        expired($path);
+        release(@$answer);
+        get($path);
+        await_active(0);
+        origin(sub { $_->break_off });
+        is get($path)->status, 502, $path;
+    }
+}
+is scalar(cache_files()), 0;
