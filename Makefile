@@ -2,7 +2,7 @@
 # make build   target/release/ngx_http_coldgate_module.so and target/release/coldgate
 # make test    the unit tests, and the suites in t/ against real nginx  [TESTS=t/gate.t]
 # make lint    formatting and lints
-# make bench   the gate beside bare nginx and Varnish
+# make bench   the gate beside bare nginx and Varnish  [BENCH=hits|scale|followers]
 
 # Debian keeps nginx where an ordinary user's PATH does not look.
 export PATH := $(PATH):/usr/sbin:/usr/local/sbin
@@ -20,6 +20,7 @@ export PORT ?= 8080
 export RUN_DIR ?= $(TARGET)/run
 export IMAGES ORIGIN
 TESTS ?= t
+VENV := $(TARGET)/venv
 
 .PHONY: build run test lint bench headers
 
@@ -42,6 +43,15 @@ test: build
 lint: headers
 	cargo fmt --all --check
 	cargo clippy --release --locked --all-targets -- -D warnings
+	@scripts/install-missing.sh lint
+	@test -x "$(VENV)/bin/mypy" || { python3 -m venv "$(VENV)" && "$(VENV)/bin/pip" -q install ruff~=0.17.8 mypy~=2.5.0; }
+	"$(VENV)/bin/ruff" check --no-cache bench
+	"$(VENV)/bin/ruff" format --no-cache --check bench
+	"$(VENV)/bin/mypy" --strict --cache-dir "$(VENV)/cache" bench
+
+bench: build
+	@scripts/install-missing.sh bench
+	python3 bench/gate.py $(BENCH)
 
 headers:
 	@scripts/install-missing.sh build

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: install-missing.sh build|test
+# Usage: install-missing.sh build|test|lint|bench
 # Installs what is missing on Debian or Ubuntu. Elsewhere it names what is missing, and fails.
 set -euo pipefail
 packages=() names=()
@@ -29,7 +29,13 @@ need libclang libclang-dev has_libclang
 need cmake cmake command -v cmake
 need nasm nasm command -v nasm
 need perl perl perl -MFile::Spec -MTAP::Harness -e1
-if [ "$1" = test ]; then
+if [ "$1" = lint ]; then
+    need "Python with venv" python3-venv python3 -c 'import ensurepip'
+elif [ "$1" = bench ]; then
+    need Python python3 command -v python3
+    need wrk wrk command -v wrk
+    need Varnish varnish command -v varnishd
+elif [ "$1" = test ]; then
     need openssl openssl command -v openssl
     if ! perl -MTest::Nginx::Socket -e1 2>/dev/null; then
         for pair in IPC::Run=libipc-run-perl List::MoreUtils=liblist-moreutils-perl Test::Base=libtest-base-perl \

@@ -1,0 +1,125 @@
+"""The origin and the proxies under test, each on a free loopback port."""
+
+import asyncio
+import multiprocessing
+import os
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+HOST = "127.0.0.1"
+BODY = b"x" * 4096
+
+
+@dataclass(frozen=True)
+class Server:
+    port: int
+    pid: int
+
+    def processes(self) -> list[Path]:
+        children = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
+        return [Path("/proc", pid) for pid in children]
+
+    def cpu_seconds(self) -> float:
+        """Time on a core of all threads of all workers."""
+        threads = (stat for process in self.processes() for stat in process.glob("task/*/schedstat"))
+        return sum(int(stat.read_text().split()[0]) for stat in threads) / 1e9
+
+    def peak_bytes(self) -> int:
+        """The sum of each worker's highest resident size."""
+        statuses = ((process / "status").read_text() for process in self.processes())
+        return sum(int(status.split("VmHWM:")[1].split()[0]) * 1024 for status in statuses)
+
+
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+@contextmanager
+def origin(files: dict[str, bytes]) -> Iterator[int]:
+    """Answers any path after `?delay=` seconds, with that path's file or else 4 kB."""
+
+    async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        url = urlsplit((await reader.readuntil(b"\r\n\r\n")).split()[1].decode())
+        await asyncio.sleep(float(parse_qs(url.query).get("delay", ["0"])[0]))
+        body = files.get(url.path, BODY)
+        head = b"HTTP/1.1 200 OK\r\nCache-Control: max-age=3600\r\nConnection: close\r\nContent-Length: %d\r\n\r\n"
+        writer.write(head % len(body) + body)
+        await writer.drain()
+        writer.close()
+
+    async def serve() -> None:
+        await (await asyncio.start_server(answer, sock=listener)).serve_forever()
+
+    with socket.create_server((HOST, 0), backlog=1024) as listener:
+        process = multiprocessing.get_context("fork").Process(target=lambda: asyncio.run(serve()))
+        process.start()
+        try:
+            yield listener.getsockname()[1]
+        finally:
+            process.terminate()
+            process.join()
+
+
+@contextmanager
+def _running(command: list[str], port: int) -> Iterator[Server]:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            while True:
+                if process.poll() is not None:
+                    raise SystemExit(f"{command[0]} did not start:\n{process.communicate()[1]}")
+                time.sleep(0.5)
+                with socket.socket() as probe:
+                    if probe.connect_ex((HOST, port)) == 0:
+                        break
+            yield Server(port, process.pid)
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def nginx(origin_port: int, zone: str | None = None, location: str = "") -> Iterator[Server]:
+    """Two workers with a cache and its lock. With a `zone`, the module is loaded and gates the location."""
+    port, gated = free_port(), zone is not None
+    with tempfile.TemporaryDirectory() as prefix:
+        temp_paths = (f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        module = f'load_module "{os.environ["COLDGATE_MODULE"]}";'
+        Path(prefix, "nginx.conf").write_text(f"""
+            {module if gated else ""}
+            {"user root;" if os.getuid() == 0 else ""}
+            daemon off; pid nginx.pid; error_log error.log; worker_processes 2;
+            events {{ worker_connections 16384; }}
+            http {{
+                access_log off; keepalive_requests 1000000000; {" ".join(temp_paths)}
+                proxy_cache_path cache keys_zone=c:16m use_temp_path=off;
+                {f"limit_cold_zone zone=cold:4m {zone};" if gated else ""}
+                server {{
+                    listen {HOST}:{port} reuseport backlog=4096;
+                    location / {{
+                        proxy_cache c; proxy_cache_lock on; proxy_cache_lock_timeout 1m;
+                        {"limit_cold zone=cold;" if gated else ""}
+                        {"" if "files" in location else f"proxy_pass http://{HOST}:{origin_port};"}
+                        {location}
+                    }}
+                }}
+            }}""")
+        command = [os.environ["NGINX_BINARY"], "-p", f"{prefix}/", "-c", "nginx.conf", "-e", "stderr"]
+        with _running(command, port) as server:
+            yield server
+
+
+@contextmanager
+def varnish(origin_port: int) -> Iterator[Server]:
+    """Varnish with its default settings."""
+    port = free_port()
+    with tempfile.TemporaryDirectory() as directory:
+        addresses = ["-a", f"{HOST}:{port}", "-b", f"{HOST}:{origin_port}", "-T", "none"]
+        with _running(["varnishd", "-F", "-j", "none", "-n", directory, *addresses], port) as server:
+            yield server
