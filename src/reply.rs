@@ -1,17 +1,29 @@
-//! The last word on the headers of a response that is not what was asked for.
+//! Error responses, and keeping them out of caches further out.
 
-use crate::nginx::Request;
+use crate::nginx::{Code, Exchange, Request};
 use crate::visit::Visit;
 
-/// Keeps refusals, shared failures and image errors out of caches further out, whatever `expires`,
-/// `add_header` or an `error_page` have made of them.
+/// Sends an error that stays uncacheable whatever an `error_page` makes of it.
+pub fn send_uncacheable(request: Request<'_>, status: u16, text: &str) -> Code {
+    request.pin_no_store();
+    request.send_error(status, text.as_bytes())
+}
+
+/// Has the last word on every response, after `expires` and `add_header`.
 pub fn guard_errors(request: Request<'_>) {
     let is_error = request.status() >= 400;
     if !request.is_main() || !(is_error || request.is_internal()) {
         return;
     }
-    let is_image = request.location().plan().is_some_and(|plan| plan.image.is_some());
-    if (is_error && is_image) || Visit::all(request).any(Visit::was_denied) {
+    let is_spoilt = |exchange: &Exchange| {
+        exchange.hooks::<Visit>().is_some_and(|visit| match visit.is_for_image() {
+            // Only an error leads out of an image location.
+            true => is_error || !exchange.is_current(),
+            // An `error_page` may have got a good answer from another origin.
+            false => is_error && visit.has_failed(),
+        })
+    };
+    if request.has_no_store_pinned() || Exchange::all(request).any(is_spoilt) {
         request.set_header("Cache-Control", Some("no-store"));
         request.set_header("Expires", None);
     }

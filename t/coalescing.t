@@ -248,3 +248,14 @@ for (0 .. $#ranges) {
 ok get('/video')->body eq $file, 'the whole file';
 is scalar(uniq(map { $_->header('Range') } fetches())) . ' ' . fetches(), '5 5';
 is peak(), 1;
+
+=== followers take an answer that expired while it was being fetched
+--- config
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; proxy_cache_lock on; limit_cold zone=cold; }
+--- scenario
+hold();
+my @clients = crowd(10, '/playlist');
+await_active(10);
+release('X-Accel-Expires' => '@' . (time - 1));
+is tally(body => @clients), '/playlist v1 x10';
+is get('/playlist')->body, '/playlist v2', 'but no later request does';

@@ -272,7 +272,7 @@ for (
     my ($name, $reason, @headers) = @$_;
     release(@headers);
     get("/$name/$_") for 1 .. 12;
-    my @lines = error_log(qq{location "/$name/" are not stored});
+    my @lines = error_log(qq{location "/$name/" has been stored so far});
     ok @lines == 1 && $lines[0] =~ /\[warn\].*\Q$reason/, $name or diag @lines;
 }
 release(status => 404);

@@ -138,3 +138,21 @@ for (['/grace', 'max-age=60', 'WARM'], ['/grace-private', 'private', 'PASSED']) 
     my $next = get("$path?w=8", @webp);
     is shape($next) . ' ' . $next->gate, "webp 8x8 $gate";
 }
+
+=== a picture that error_page sends in place of another gets no lifetime
+--- config
+root $TEST_NGINX_FILES;
+proxy_cache c;
+limit_cold zone=cold;
+expires 1y;
+error_page 404 =200 /files/default.png?w=8;
+location /files/ { image_transform files; }
+location /proxy/ { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_intercept_errors on; image_transform on; }
+--- scenario
+put('files/default.png', sample('badge.png'));
+release(status => 404);
+for my $path ('/files/none', '/proxy/none', '/proxy/none') {
+    my $client = get($path);
+    is shape($client) . ' ' . $client->header('Cache-Control') . $client->header('Expires'), 'png 8x8 no-store';
+}
+is get('/files/default.png?w=8')->header('Cache-Control'), 'max-age=31536000';

@@ -138,3 +138,19 @@ for my $status (404, 502) {
     is tally(status => @clients) . ' ' . tally(body => @clients), "$status x10 sorry x10";
     is scalar(fetches("/$status.jpg")), 1;
 }
+
+=== a map in tenant= or in the key does not change which source $1 names
+--- http_config
+map $host $shop { "~^(\w+)" $1; }
+map $http_user_agent $priority { "~*(bot)" low; }
+--- config
+proxy_cache c;
+proxy_cache_key $priority;
+limit_cold zone=cold tenant=$shop;
+location ~ ^/proxy/(.+)$ { proxy_pass http://$TEST_NGINX_ORIGIN/$1; image_transform on; }
+location ~ ^/files/(.+)$ { alias $TEST_NGINX_FILES/$1; image_transform files; }
+--- scenario
+put('a.gif', sample('chart.gif'));
+release(body => sample('chart.gif'));
+is shape(get("/$_/a.gif?w=8", 'User-Agent' => 'robot')), 'png 8x5', $_ for qw(proxy files);
+is join(' ', map { $_->path } fetches()), '/a.gif';

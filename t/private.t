@@ -110,3 +110,13 @@ for (['/cleared', 1], ['/replaced', 1], ['/shared', 1], ['/renamed', 5]) {
     is tally(status => @clients), '200 x5';
     is scalar(fetches($path)), $expected, $path;
 }
+
+=== an intercepted error for one user is not stored for the next
+--- config
+location / {
+    proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; proxy_cache_valid 404 1m; limit_cold zone=cold;
+    proxy_intercept_errors on; error_page 404 /stub;
+}
+--- scenario
+origin(sub { $_->answer(status => $_->header('Authorization') eq 'ann' ? 200 : 404) });
+is join(' ', map { get('/diary', Authorization => $_)->status } qw(bob ann)), '404 200';

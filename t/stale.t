@@ -176,3 +176,73 @@ for my $prefix (qw(grace update intercept)) {
     }
 }
 is scalar(cache_files()), 0;
+
+=== a refresh keeps the key and the captures of the request that set it off
+--- http_config
+map $http_accept $modern { "~(webp)" $1; }
+--- config
+location ~ ^/p/(.+)$ {
+    proxy_pass http://$TEST_NGINX_ORIGIN/$1; proxy_cache c; proxy_cache_key $request_method$uri$modern;
+    cold_grace 1m; limit_cold zone=cold;
+}
+--- scenario
+my @request = ('/p/a', method => 'HEAD', Accept => 'image/webp');
+release('X-Accel-Expires' => '@' . (time - 1));
+get(@request);
+release();
+is join(' ', map { my $status = get(@request)->header('X-Cache'); await_active(0); $status } 1, 2), 'STALE HIT';
+is join(' ', map { $_->path } fetches()), '/a /a';
+
+=== a refresh that is redirected into a delay still ends
+--- http_config
+limit_req_zone $host zone=slow:1m rate=10r/s;
+--- config
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; cold_grace 1m; limit_cold zone=cold; }
+location /file { limit_req zone=slow burst=5; try_files /none =404; }
+--- scenario
+expired('/key');
+release('X-Accel-Redirect' => '/file');
+get('/file');
+is get('/key')->body, '/key v1';
+await_active(0);
+
+=== in a dry run there is still one refresh at a time
+--- config
+location / {
+    proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; cold_grace 1m; limit_cold zone=cold; limit_cold_dry_run on;
+}
+--- scenario
+expired('/key');
+hold();
+is tally(body => map { get('/key') } 1 .. 10), '/key v1 x10';
+await_active(1);
+is scalar(fetches()), 2;
+
+=== a Cache-Control that nginx is told to ignore neither forbids nor withdraws a stale copy
+--- config
+location / {
+    proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; proxy_ignore_headers Cache-Control; cold_grace 1m;
+    limit_cold zone=cold;
+}
+--- scenario
+expired('/key', 'Cache-Control' => 'no-cache, private');
+hold();
+is get('/key')->body, '/key v1';
+await_held(1)->answer('Cache-Control' => 'no-cache, private', body => 'ab', upto => 1);
+pause(0.05);
+is get('/key')->body, '/key v1';
+
+=== neither a private 304 nor "http_404" keeps a withdrawn copy alive
+--- config
+location / {
+    proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; proxy_cache_revalidate on; proxy_cache_use_stale error http_404;
+    limit_cold zone=cold;
+}
+--- scenario
+expired("/$_", ETag => '"a"') for qw(private gone);
+release(status => 304, body => '', 'Cache-Control' => 'private');
+is get('/private')->status, 200;
+release(status => 404);
+is get('/gone')->status, 404;
+origin(sub { $_->break_off });
+is get("/$_")->status, 502, $_ for qw(private gone);

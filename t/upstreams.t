@@ -174,3 +174,28 @@ is join(' ', map { $_->body } @clients), '1 2 3 4 5';
 location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; proxy_cache_min_uses 3; limit_cold zone=cold; }
 --- scenario
 is join(' ', map { get('/key')->gate } 1 .. 4), 'PASSED PASSED PASSED WARM';
+
+=== an upgraded connection gives its slot back
+--- zone: slots=1 queue=0
+--- config
+location / {
+    proxy_pass http://$TEST_NGINX_ORIGIN; limit_cold zone=cold;
+    proxy_http_version 1.1; proxy_set_header Upgrade $http_upgrade; proxy_set_header Connection $http_connection;
+}
+--- scenario
+origin(sub { $_->header('Upgrade') ? $_->answer(status => 101, 'Content-Length' => undef, upto => 1) : $_->answer });
+my $socket = ask('/chat', Upgrade => 'websocket', Connection => 'upgrade', keep => 1);
+until_true('the upgrade', sub { length $socket->{received} });
+is get('/other')->outcome, '200 PASSED';
+is scalar(held()), 1, 'while it stays open';
+
+=== a refusal behind an error_page has its own status, and a timeout has no lifetime
+--- zone: slots=1 queue=0
+--- config
+add_header Cache-Control max-age=31536000 always;
+location /static/ { error_page 404 /not-found; return 404; }
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; proxy_read_timeout 1s; limit_cold zone=cold; }
+--- scenario
+hold();
+my $late = park('/late');
+is join(', ', map { $_->status . ' ' . $_->header('Cache-Control') } get('/static/a'), $late), '503 no-store, 504 no-store';

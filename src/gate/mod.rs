@@ -12,6 +12,7 @@ pub use self::seat::{Claim, Seat};
 pub use self::zone::{Zone, ZoneLimits};
 use crate::nginx::log::Level;
 use crate::nginx::{Code, Request, SharedFlag, Template, process};
+use crate::reply::send_uncacheable;
 
 /// A location's `limit_cold` and its companions.
 pub struct Rule {
@@ -34,7 +35,7 @@ impl Rule {
     pub fn refuse(&self, request: Request<'_>) -> Code {
         request
             .set_header("Retry-After", Some(&retry_after(self.retry_after, process::random()).to_string()));
-        request.send_error(self.status, self.message.as_bytes())
+        send_uncacheable(request, self.status, &self.message)
     }
 
     /// Logs a refusal, unless this worker has just logged one for the zone.
@@ -64,7 +65,9 @@ impl Rule {
             let (location, reason) = (&self.location, reason());
             request.log(
                 Level::Warn,
-                format_args!("limit_cold: answers in location \"{location}\" are not stored, so every request is cold: {reason}"),
+                format_args!(
+                    "limit_cold: no answer in location \"{location}\" has been stored so far: {reason}"
+                ),
             );
         }
     }

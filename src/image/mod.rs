@@ -17,6 +17,7 @@ use self::job::{Job, Problem};
 use self::source::{Collector, FileStamp};
 use crate::nginx::log::Level;
 use crate::nginx::{Code, Exchange, Handler, Request, process};
+use crate::reply::send_uncacheable;
 
 /// Where a location's sources come from.
 #[derive(Clone, Copy, PartialEq)]
@@ -60,17 +61,17 @@ impl Order {
     pub fn take(request: Request<'_>, rule: &'static Rule) -> Result<Self, Code> {
         if !request.only_reads() {
             request.add_header("Allow", "GET, HEAD");
-            return Err(request.send_error(405, b"Images are served for GET and HEAD only."));
+            return Err(send_uncacheable(request, 405, "Images are served for GET and HEAD only."));
         }
-        let query = Query::parse(request.args())
-            .map_err(|bad| request.send_error(400, bad.to_string().as_bytes()))?;
+        let query =
+            Query::parse(request.args()).map_err(|bad| send_uncacheable(request, 400, &bad.to_string()))?;
         let accept = || Accepted::parse(request.headers().values("Accept"), &rule.settings.formats);
         let file = (rule.origin == Origin::Files).then(|| FileStamp::of(request, rule)).transpose();
         Ok(Self {
             rule,
             accepted: query.options.negotiates().then(accept),
             query,
-            file: file.map_err(|problem| request.send_error(problem.status, problem.text.as_bytes()))?,
+            file: file.map_err(|problem| send_uncacheable(request, problem.status, &problem.text))?,
             deadline: 0.into(),
             remark: OnceCell::new(),
         })
@@ -95,9 +96,9 @@ impl Order {
     pub fn poll(&self, exchange: &Exchange) -> Result<Option<(UnixStream, u64)>, Failure> {
         let request = exchange.request();
         let time_left = self.deadline.get().saturating_sub(process::now());
-        let source = match self.rule.origin {
-            Origin::Files => source::open_file(exchange, self.rule),
-            Origin::Proxy => {
+        let source = match &self.file {
+            Some(stamp) => source::open_file(exchange, stamp, self.rule),
+            None => {
                 let collector =
                     exchange.source().and_then(Exchange::hooks::<Collector>).ok_or(Failure(500))?;
                 let result = collector.take();

@@ -169,9 +169,9 @@ impl fmt::Display for FileStamp {
     }
 }
 
-/// Opens the request's file. The pool's thread reads it, so a slow disk does not hold up the event loop.
-pub fn open_file(exchange: &Exchange, rule: &Rule) -> Result<Source, Problem> {
-    let mapped = MappedFile::of(exchange.request());
+/// Opens the file. The pool's thread reads it, so a slow disk does not hold up the event loop.
+pub fn open_file(exchange: &Exchange, stamp: &FileStamp, rule: &Rule) -> Result<Source, Problem> {
+    let mapped = MappedFile::at(exchange.request(), &stamp.path);
     let file = mapped.open().map_err(|error| file_problem(exchange.request(), &mapped, &error))?;
     let lifetime = lifetime(exchange, rule, &Freshness::default());
     Ok(Source { bytes: Bytes::File(file, rule.max_bytes), lifetime, is_whole: true })

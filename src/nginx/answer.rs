@@ -1,7 +1,8 @@
 //! What an upstream answered, and how the exchange with it ended.
 
+use super::exchange::Callback;
 use super::sys::*;
-use super::{CacheStatus, Exchange, Headers};
+use super::{CacheStatus, Exchange, Headers, log};
 
 /// The header of an upstream's answer, or of a cached copy being sent.
 #[derive(Clone, Copy)]
@@ -46,6 +47,26 @@ impl Exchange {
         }
     }
 
+    /// Puts the module's `process_header` in front of the upstream's own, which replaces itself as it goes.
+    pub(super) fn listen_for_answer(&self) {
+        // SAFETY: the upstream is live, and its own callback is in place whenever this is called.
+        unsafe {
+            self.original.process_header.set((*self.upstream).process_header.replace(process_header));
+            (*self.upstream).reinit_request = Some(reinit_request);
+        }
+    }
+
+    /// Runs one of the upstream's own callbacks with its own `process_header` in place.
+    fn unheard(&self, callback: Callback) -> ngx_int_t {
+        // SAFETY: the callback is the upstream's own, for this request.
+        let code = unsafe {
+            (*self.upstream).process_header = self.original.process_header.get();
+            callback.map_or(ERROR, |callback| callback(self.request))
+        };
+        self.listen_for_answer();
+        code
+    }
+
     /// Reads the code that nginx finalises the upstream with, and frees the cache's lock.
     pub(super) fn conclude(&self, code: ngx_int_t) -> End {
         let status = self.cache().map(|cache| cache.status());
@@ -69,4 +90,20 @@ impl Exchange {
             _ => End::Dropped,
         }
     }
+}
+
+unsafe extern "C" fn process_header(r: *mut ngx_http_request_t) -> ngx_int_t {
+    // SAFETY: nginx calls this on the live request's upstream, which has been taken over.
+    let exchange = unsafe { Exchange::of((*r).upstream) };
+    let code = exchange.unheard(exchange.original.process_header.get());
+    match exchange.answer().filter(|answer| code == OK && !answer.cached) {
+        Some(answer) => log::guard(|| exchange.hooks.answered(exchange, answer)).map_or(ERROR, |()| OK),
+        None => code,
+    }
+}
+
+unsafe extern "C" fn reinit_request(r: *mut ngx_http_request_t) -> ngx_int_t {
+    // SAFETY: as in `process_header`.
+    let exchange = unsafe { Exchange::of((*r).upstream) };
+    exchange.unheard(exchange.original.reinit_request)
 }

@@ -85,6 +85,14 @@ impl<'x> Cache<'x> {
         unsafe { Key { cache: cache_zone::id((*self.raw).file_cache), digest: (*self.raw).key } }
     }
 
+    /// The text that the key is the digest of.
+    pub fn key_text(self) -> Vec<u8> {
+        // SAFETY: the parts are in the request's pool.
+        unsafe {
+            (*self.raw).keys.as_slice::<ngx_str_t>().iter().flat_map(|&part| bytes(part)).copied().collect()
+        }
+    }
+
     /// What the lookup found, or what has been made of it since.
     pub fn status(self) -> CacheStatus {
         // SAFETY: the upstream is live.

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use ngx::core::NGX_CONF_ERROR;
 
 use super::Request;
+use super::captures::Captures;
 use super::log::{self, Level};
 use super::pool::Pool;
 use super::sys::*;
@@ -143,13 +144,14 @@ impl Conf {
 pub struct Template(*mut ngx_http_complex_value_t);
 
 impl Template {
-    /// Its value for a request.
+    /// Its value for a request. A `map` in it does not disturb `$1` for the directives that come after.
     pub fn evaluate<'r>(&self, request: Request<'r>) -> &'r [u8] {
-        let mut value = ngx_str_t::empty();
+        let (mut value, captures) = (ngx_str_t::empty(), Captures::of(request));
         // SAFETY: a template is kept in the configuration of the cycle that serves the request. The value is
         // in that or in the request's pool.
         unsafe {
             assert_eq!(ngx_http_complex_value(request.raw, self.0, &mut value), OK, "out of memory");
+            captures.give_to(request);
             bytes(value)
         }
     }

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::inherit::{self, Inherit};
 use super::pool::{Pool, allocated};
 use super::sys::*;
-use super::{Exchange, Request, module, process, wakeup};
+use super::{Code, Exchange, Request, log, process, wakeup};
 
 /// Variables that depend on the client's connection or on another module's context.
 const PINNED: [&str; 11] = [
@@ -52,25 +52,6 @@ impl<'r> Request<'r> {
         Exchange::current(parent).filter(posted).filter(|_| self.is_background())
     }
 
-    /// Runs a GET like this request in the same location, from its content handler on, and discards the
-    /// response. Does nothing if the worker is short of connections.
-    pub fn refresh_detached(self) {
-        let Some(c) = process::has_spare_connections().then(|| connect_like(self)).flatten() else { return };
-        // SAFETY: the connection is set up as `ngx_http_init_connection` would. nginx closes it with the
-        // request, and leaves the connection struct itself readable.
-        unsafe {
-            let r = ngx_http_create_request(c);
-            if r.is_null() {
-                return ngx_http_close_connection(c);
-            }
-            (*c).data = r.cast();
-            let code = super::log::guard(|| copy_request(self, Request::new(r)))
-                .map_or(ERROR, |()| module::content(r));
-            ngx_http_finalize_request(r, code);
-            ngx_http_run_posted_requests(c);
-        }
-    }
-
     /// Gives the request an empty list of headers.
     pub(super) fn clear_headers(self) {
         // SAFETY: the request is live.
@@ -83,6 +64,33 @@ impl<'r> Request<'r> {
             )
         };
         assert_eq!(made, OK, "out of memory");
+    }
+}
+
+impl Exchange {
+    /// Makes a GET like this exchange's request, in the same location, whose response goes nowhere. `begin`
+    /// is its content handler. Does nothing if the worker is short of connections.
+    pub fn refresh_detached(&self, begin: impl FnOnce(Request<'_>) -> Code) {
+        let Some(c) = process::has_spare_connections().then(|| connect_like(self.request())).flatten() else {
+            return;
+        };
+        // SAFETY: the connection is set up as `ngx_http_init_connection` would. nginx closes it with the
+        // request, and leaves the connection struct itself readable.
+        unsafe {
+            let r = ngx_http_create_request(c);
+            if r.is_null() {
+                return ngx_http_close_connection(c);
+            }
+            (*c).data = r.cast();
+            let copy = Request::new(r);
+            let code = log::guard(|| {
+                copy_request(self.request(), copy);
+                self.captures.give_to(copy);
+                begin(copy).0
+            });
+            ngx_http_finalize_request(r, code.unwrap_or(ERROR));
+            ngx_http_run_posted_requests(c);
+        }
     }
 }
 
@@ -168,20 +176,10 @@ fn copy_request(original: Request<'_>, copy: Request<'_>) {
         (*is).set_valid_unparsed_uri((*was).valid_unparsed_uri());
         (*is).set_quoted_uri((*was).quoted_uri());
         (*is).set_add_uri_to_alias((*was).add_uri_to_alias());
-        (*is).set_internal(1);
+        (*is).set_internal((*was).internal());
         (*is).set_background(1);
         (*is).set_header_only(1);
         (*is).set_logged(1);
-
-        if (*from).ncaptures > 0 {
-            // The next regular expression to match must not take this array for one of full size.
-            (*is).set_realloc_captures(1);
-            ((*to).ncaptures, (*to).captures) =
-                ((*from).ncaptures, pool.copy((*from).captures, (*from).ncaptures));
-            let end = std::slice::from_raw_parts((*to).captures, (*to).ncaptures).iter().max();
-            let len = end.and_then(|&end| usize::try_from(end).ok()).unwrap_or(0);
-            (*to).captures_data = text(ngx_str_t { data: (*from).captures_data, len }).data;
-        }
     }
     copy_headers(original, copy);
     let is_pinned = |name: &[u8]| PINNED.iter().any(|prefix| name.starts_with(prefix.as_bytes()));
@@ -203,7 +201,7 @@ fn copy_headers(original: Request<'_>, copy: Request<'_>) {
         // SAFETY: the request is live. nginx's handlers only file a header that they have accepted once
         // before, except Host's, which would choose the server anew.
         unsafe {
-            let core: *mut ngx_http_core_main_conf_t = *slot((*r).main_conf, &raw const ngx_http_core_module);
+            let core = copy.core_main_conf();
             let known = ngx_hash_find(
                 &raw mut (*core).headers_in_hash,
                 (*header).hash,
@@ -232,6 +230,10 @@ unsafe extern "C" fn on_event(event: *mut ngx_event_t) {
             (*main).set_count((*main).count() + 1);
             ngx_http_finalize_request(r, ERROR);
         } else if let Some(handler) = (*r).write_event_handler.filter(|_| (*event).write() != 0) {
+            if (*event).delayed() != 0 && (*event).timedout() != 0 {
+                (*event).set_delayed(0);
+                (*event).set_timedout(0);
+            }
             handler(r);
         }
         ngx_http_run_posted_requests(c);

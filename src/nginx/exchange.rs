@@ -9,10 +9,11 @@ use std::ffi::c_void;
 use std::ops::ControlFlow;
 use std::ptr::{null, null_mut};
 
+use super::captures::Captures;
 use super::pool::allocated;
 use super::route::{self, Route};
 use super::sys::*;
-use super::{Code, End, Event, Handler, Request, log, module};
+use super::{Answer, Code, End, Event, Handler, Request, log, module};
 
 /// What becomes of a response.
 pub enum Flow {
@@ -35,6 +36,9 @@ pub trait Hooks: Any {
         None
     }
 
+    /// The upstream's header has been read, and nginx has yet to act on it.
+    fn answered(&self, _: &Exchange, _: Answer<'_>) {}
+
     /// A response is about to be sent: the upstream's, the cache's or an error page.
     fn header(&self, exchange: &Exchange) -> Flow;
 
@@ -50,13 +54,17 @@ pub trait Hooks: Any {
     fn closed(&self, _: &Exchange) {}
 }
 
+pub(super) type Callback = Option<unsafe extern "C" fn(*mut ngx_http_request_t) -> ngx_int_t>;
+
 /// The callbacks that the upstream's own module set.
 pub(super) struct Original {
     pub conf: *mut ngx_http_upstream_conf_t,
     pub resolved: *mut ngx_http_upstream_resolved_t,
-    pub create_key: Option<unsafe extern "C" fn(*mut ngx_http_request_t) -> ngx_int_t>,
-    pub create_request: Option<unsafe extern "C" fn(*mut ngx_http_request_t) -> ngx_int_t>,
+    pub create_key: Callback,
+    pub create_request: Callback,
     finalize_request: Option<unsafe extern "C" fn(*mut ngx_http_request_t, ngx_int_t)>,
+    pub process_header: Cell<Callback>,
+    pub reinit_request: Callback,
     pub peer: Cell<(ngx_event_get_peer_pt, ngx_event_free_peer_pt)>,
 }
 
@@ -70,6 +78,8 @@ pub struct Exchange {
     pub(super) upstream: *mut ngx_http_upstream_t,
     pub(super) original: Original,
     pub(super) hooks: Box<dyn Hooks>,
+    /// As the `*_pass` directive saw them, for a request that evaluates it again.
+    pub(super) captures: Captures,
     pub(super) route: Cell<Route>,
     /// How many entries `$upstream_addr` and its kin had before the present call into nginx.
     pub(super) states: Cell<usize>,
@@ -95,6 +105,7 @@ impl Exchange {
         // SAFETY: the request is live, and a `Handler` does nothing but set up an upstream and call
         // `ngx_http_upstream_init`, which returns at once while `aio` is set.
         unsafe {
+            let captures = Captures::of(request);
             (*bits(r)).set_aio(1);
             let run = || (handler.0)(r);
             let code = args.map_or_else(run, |args| request.with_args(args, run));
@@ -110,6 +121,8 @@ impl Exchange {
                 create_key: (*u).create_key.replace(route::create_key),
                 create_request: (*u).create_request.replace(route::create_request),
                 finalize_request: (*u).finalize_request.replace(finalize_request),
+                process_header: Cell::new(None),
+                reinit_request: (*u).reinit_request,
                 peer: Cell::new((None, None)),
             };
             let exchange = Self {
@@ -118,6 +131,7 @@ impl Exchange {
                 upstream: u,
                 original,
                 hooks,
+                captures,
                 route: Route::Park.into(),
                 states: 0.into(),
                 source: null::<Self>().into(),
@@ -162,6 +176,11 @@ impl Exchange {
     pub(super) fn current(request: Request<'_>) -> Option<&Self> {
         // SAFETY: only `create` sets the module's context.
         unsafe { (*slot::<Self>((*request.raw).ctx, module::this())).as_ref() }
+    }
+
+    /// False once an internal redirect has led the request elsewhere.
+    pub fn is_current(&self) -> bool {
+        Self::current(self.request()).is_some_and(|current| std::ptr::eq(current, self))
     }
 
     /// Every exchange that the request has had, through any internal redirects, latest first.

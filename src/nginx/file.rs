@@ -28,6 +28,11 @@ impl<'r> MappedFile<'r> {
         Self { request, path }
     }
 
+    /// A file that `of` has found earlier. Mapping again could give another, if `$1` has changed since.
+    pub fn at(request: Request<'r>, path: &Path) -> Self {
+        Self { request, path: request.pool().text(path.as_os_str().as_bytes()) }
+    }
+
     /// Its path.
     pub fn path(&self) -> &'r Path {
         // SAFETY: the text is in the request's pool.

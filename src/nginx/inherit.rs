@@ -16,11 +16,7 @@ pub(super) enum Inherit {
 
 fn definitions<'r>(request: Request<'r>) -> &'r [ngx_http_variable_t] {
     // SAFETY: the array lists the indexed variables, and is fixed once the configuration is read.
-    unsafe {
-        let core: *mut ngx_http_core_main_conf_t =
-            *slot((*request.raw).main_conf, &raw const ngx_http_core_module);
-        (*core).variables.as_slice()
-    }
+    unsafe { (*request.core_main_conf()).variables.as_slice() }
 }
 
 /// Gives `to` variables of its own, filled in from `from` as `rule` says for each name.

@@ -15,6 +15,7 @@
 mod answer;
 mod cache;
 mod cache_zone;
+mod captures;
 mod conf;
 mod detached;
 mod event;

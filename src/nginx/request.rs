@@ -8,6 +8,9 @@ use super::pool::Pool;
 use super::sys::*;
 use super::{Headers, inherit};
 
+/// Known by its address.
+static NO_STORE: [u8; 8] = *b"no-store";
+
 /// What a handler returns to nginx, or a request is finished with.
 #[derive(Clone, Copy)]
 #[must_use]
@@ -45,6 +48,11 @@ impl<'r> Request<'r> {
     pub(super) fn core_conf(self) -> *mut ngx_http_core_loc_conf_t {
         // SAFETY: a live request has a location.
         unsafe { *slot((*self.raw).loc_conf, &raw const ngx_http_core_module) }
+    }
+
+    pub(super) fn core_main_conf(self) -> *mut ngx_http_core_main_conf_t {
+        // SAFETY: a live request has a configuration.
+        unsafe { *slot((*self.raw).main_conf, &raw const ngx_http_core_module) }
     }
 
     /// False for a subrequest.
@@ -169,6 +177,18 @@ impl<'r> Request<'r> {
         }
     }
 
+    /// Adds `Cache-Control: no-store` in a way that can be recognised after an internal redirect.
+    pub fn pin_no_store(self) {
+        let entry = self.response_headers().push(b"Cache-Control", b"");
+        // SAFETY: the entry is new, and nginx only reads a header's value.
+        unsafe { (*entry).value = ngx_str_t { len: NO_STORE.len(), data: NO_STORE.as_ptr().cast_mut() } };
+    }
+
+    /// Whether `pin_no_store` has been called.
+    pub fn has_no_store_pinned(self) -> bool {
+        self.response_headers().values("Cache-Control").any(|value| value.as_ptr() == NO_STORE.as_ptr())
+    }
+
     /// Answers with an error status and plain text, unless an `error_page` is there to do it.
     pub fn send_error(self, status: u16, text: &[u8]) -> Code {
         if !self.is_main() || u32::from(status) == NGX_HTTP_CLOSE || self.has_error_page(status) {
@@ -179,6 +199,8 @@ impl<'r> Request<'r> {
         unsafe {
             let mut body: ngx_http_complex_value_t = std::mem::zeroed();
             body.value = self.pool().text(text);
+            // An `error_page` that led here would put its own status on the response.
+            (*self.raw).err_status = 0;
             Code(ngx_http_send_response(
                 self.raw,
                 status.into(),

@@ -103,6 +103,7 @@ impl Exchange {
     /// Goes on from `Found::Nothing`, without a second lookup.
     fn proceed(&self, route: Route) {
         self.cancel_wake();
+        self.listen_for_answer();
         // SAFETY: the settings are this exchange's own. `create_request` turns the cache on again.
         unsafe { (*self.conf.get()).set_cache(0) };
         self.enter(route);

@@ -58,8 +58,6 @@ impl Settings<'_> {
     /// Whether `proxy_cache_use_stale` covers a failure that ends in this status.
     pub fn uses_stale_for(&self, status: u16) -> bool {
         self.uses_stale_on(match status {
-            403 => NGX_HTTP_UPSTREAM_FT_HTTP_403,
-            404 => NGX_HTTP_UPSTREAM_FT_HTTP_404,
             429 => NGX_HTTP_UPSTREAM_FT_HTTP_429,
             500 => NGX_HTTP_UPSTREAM_FT_HTTP_500,
             502 => {

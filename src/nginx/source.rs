@@ -45,6 +45,7 @@ impl Exchange {
             let subrequest = Request::new(sr);
             make_anonymous(self.request(), subrequest);
             subrequest.set_args(args);
+            self.captures.give_to(subrequest);
 
             let created = Self::create(subrequest, handler, None, Box::new(hooks)).ok();
             // This drops the handler's reference or, if it failed, the subrequest's own.

@@ -15,20 +15,23 @@
 //! Every wait ends in [`Visit::wake`], which looks at the state afresh, so a spurious wake does no harm.
 //! Whatever the request holds at the gate is in its [`Seat`], and [`Visit::end`] gives that back.
 
+mod denial;
 mod record;
+mod refresh;
 mod storage;
 
 use std::cell::Cell;
 
 use coldgate_admission::{Ending, Key, Millis, Refusal, Standing, Verdict};
 
+use self::denial::Denial;
 use self::record::Outcome;
 pub use self::record::Record;
 use self::storage::Storage;
 use crate::config::Plan;
 use crate::gate::{Claim, Seat};
 use crate::image::{Failure, Order};
-use crate::nginx::{Code, End, Exchange, Flow, Found, Hooks, Request, process};
+use crate::nginx::{Answer, Code, End, Exchange, Flow, Found, Hooks, Request, process};
 
 /// How often a waiting request looks for itself, in case a worker died before it could spread its news.
 const RECHECK_EVERY: Millis = 1000;
@@ -52,14 +55,6 @@ enum State {
     Done,
 }
 
-/// Why a request gets no fresh answer.
-#[derive(Clone, Copy)]
-enum Denial {
-    Refused(Refusal),
-    /// The fill that it made or followed failed with this status.
-    Failed(u16),
-}
-
 /// One request in one of the module's locations.
 pub struct Visit {
     plan: &'static Plan,
@@ -70,22 +65,28 @@ pub struct Visit {
     /// Nobody waits for it: it renews a copy that is being served meanwhile.
     is_refresh: bool,
     state: Cell<State>,
-    /// What the fill that it followed has decided for it, unless the cache has something better by now.
-    doom: Cell<Option<Denial>>,
+    /// The key of the copy that it is to renew.
+    given_key: Option<Vec<u8>>,
+    /// How the fill that it followed ended. It acts on that if the next lookup finds nothing fresh.
+    heard: Cell<Option<(Key, Ending)>>,
+    /// The origin gave it nothing to send.
+    failed: Cell<bool>,
     /// The background update that nginx has posted for it is not needed.
     took_over_update: Cell<bool>,
 }
 
 /// The content handler.
 pub fn begin(request: Request<'_>) -> Code {
-    let plan = request.location().plan().expect("only a location with a plan has this handler");
-    if request
-        .update_of()
-        .and_then(Exchange::hooks::<Visit>)
-        .is_some_and(|stale| stale.took_over_update.get())
-    {
-        return Code::OK;
+    let is_needless = |stale: &Visit| stale.took_over_update.get();
+    if request.update_of().and_then(Exchange::hooks).is_some_and(is_needless) {
+        Code::OK
+    } else {
+        begin_as(request, None)
     }
+}
+
+fn begin_as(request: Request<'_>, given_key: Option<Vec<u8>>) -> Code {
+    let plan = request.location().plan().expect("only a location with a plan has this handler");
     let image = match plan.image.as_ref().map(|rule| Order::take(request, rule)).transpose() {
         Ok(image) => image,
         Err(answered) => return answered,
@@ -100,7 +101,9 @@ pub fn begin(request: Request<'_>) -> Code {
         record: Record::default(),
         is_refresh,
         state: State::Lookup.into(),
-        doom: None.into(),
+        given_key,
+        heard: None.into(),
+        failed: false.into(),
         took_over_update: false.into(),
     };
     Exchange::begin(request, plan.handler, args.as_deref(), visit)
@@ -120,7 +123,15 @@ impl Hooks for Visit {
     }
 
     fn key(&self, exchange: &Exchange) -> Option<Vec<u8>> {
-        self.image.as_ref().map(|order| order.key(exchange))
+        self.given_key.clone().or_else(|| Some(self.image.as_ref()?.key(exchange)))
+    }
+
+    fn answered(&self, exchange: &Exchange, answer: Answer<'_>) {
+        self.storage.screen(exchange, answer);
+        // An upgraded connection is no longer cold work, and may stay open for hours.
+        if answer.status == 101 {
+            self.end(exchange, Ending::Abandoned);
+        }
     }
 
     fn header(&self, exchange: &Exchange) -> Flow {
@@ -148,6 +159,7 @@ impl Hooks for Visit {
 
     fn finished(&self, exchange: &Exchange, end: End) {
         if self.state.get() == State::Filling {
+            self.failed.set(matches!(end, End::Failed(_)));
             self.end(exchange, self.storage.conclude(exchange, end));
         }
     }
@@ -170,9 +182,13 @@ impl Visit {
         self.seat.as_ref().map(|_| &self.record)
     }
 
-    /// Whether it was answered with a refusal or a failure of the module's making.
-    pub fn was_denied(&self) -> bool {
-        self.record.denied.get()
+    pub fn is_for_image(&self) -> bool {
+        self.image.is_some()
+    }
+
+    /// Whether the fill that it made or followed failed.
+    pub fn has_failed(&self) -> bool {
+        self.failed.get()
     }
 
     fn look_up(&self, exchange: &Exchange, may_lock: bool) {
@@ -201,34 +217,21 @@ impl Visit {
 
     /// The cache has nothing fresh.
     fn approach(&self, exchange: &Exchange) {
-        let cache = exchange.cache();
-        let lock = cache.and_then(|cache| cache.lock());
+        if self.heed_leader(exchange) {
+            return;
+        }
         if !self.is_refresh && self.storage.is_within_grace(exchange) {
-            self.end(exchange, Ending::Abandoned);
-            if self.seat.is_some() || lock.is_some() {
-                self.start_refresh(exchange);
-            }
-            return exchange.serve_stale();
+            return self.serve_in_grace(exchange);
         }
-        let Some(seat) = &self.seat else {
-            // With no gate, nginx's UPDATING flag is all that keeps refreshes apart.
-            let is_second = self.is_refresh
-                && lock.is_none()
-                && cache.is_some_and(|cache| cache.expired_copy().is_some());
-            return if is_second {
-                self.deny(exchange, Denial::Refused(Refusal::NotNow))
-            } else {
-                self.fill(exchange)
-            };
-        };
-        if let Some(denial) = self.doom.take() {
-            return self.deny(exchange, denial);
+        if self.is_second_refresh(exchange) {
+            return self.deny(exchange, Denial::Refused(Refusal::NotNow));
         }
+        let Some(seat) = &self.seat else { return self.fill(exchange) };
         let Some(sharing) = self.storage.sharing(exchange, self.is_refresh) else {
             return self.look_again(exchange, true);
         };
 
-        let key = cache.map(|cache| cache.key()).unwrap_or_default();
+        let (key, lock) = exchange.cache().map(|cache| (cache.key(), cache.lock())).unwrap_or_default();
         let claim = Claim { key, sharing, lock, may_wait: self.may_wait() };
         match seat.arrive(exchange.request(), claim, exchange.waker()) {
             Verdict::Go(_) => self.fill(exchange),
@@ -280,16 +283,34 @@ impl Visit {
         }
         seat.stop_waiting();
         self.record.stop_clock();
-        let doom = match news {
-            Some(Ending::Failed(status)) => Some(Denial::Failed(status)),
-            // A live request does not share the fate of a low-priority one that it could not raise in time.
-            Some(Ending::Refused(priority)) if priority <= seat.class(exchange.request()).priority => {
-                Some(Denial::Refused(Refusal::LeaderRefused))
+        self.heard.set(news.map(|ending| (key, ending)));
+        // After any other news, waiting in the lock for the next leader would only put them in single file.
+        let may_lock = matches!(news, None | Some(Ending::Stored | Ending::Abandoned));
+        self.look_again(exchange, is_patient && may_lock);
+    }
+
+    /// Shares the outcome of the fill that it followed. False if it must go on by itself.
+    fn heed_leader(&self, exchange: &Exchange) -> bool {
+        let (Some((key, ending)), Some(seat)) = (self.heard.take(), &self.seat) else { return false };
+        match ending {
+            // The answer expired before its last byte was in, as each further fetch's would.
+            Ending::Stored
+                if exchange
+                    .cache()
+                    .is_some_and(|cache| cache.key() == key && cache.expired_copy().is_some()) =>
+            {
+                self.end(exchange, Ending::Abandoned);
+                exchange.serve_stale();
             }
-            Some(Ending::Refused(_) | Ending::Stored | Ending::Unshared | Ending::Abandoned) | None => None,
-        };
-        self.doom.set(doom.filter(|_| !seat.rule.dry_run));
-        self.look_again(exchange, is_patient && doom.is_none() && news != Some(Ending::Unshared));
+            _ if seat.rule.dry_run => return false,
+            Ending::Failed(status) => self.deny(exchange, Denial::Failed(status)),
+            // A live request does not share the fate of a low-priority one that it could not raise in time.
+            Ending::Refused(priority) if priority <= seat.class(exchange.request()).priority => {
+                self.deny(exchange, Denial::Refused(Refusal::LeaderRefused));
+            }
+            Ending::Stored | Ending::Refused(_) | Ending::Unshared | Ending::Abandoned => return false,
+        }
+        true
     }
 
     fn keep_queueing(&self, exchange: &Exchange, seat: &Seat, until: Millis) {
@@ -368,36 +389,6 @@ impl Visit {
         }
     }
 
-    /// Answers with the expired copy where that is allowed, and otherwise with an error.
-    fn deny(&self, exchange: &Exchange, denial: Denial) {
-        self.end(exchange, Ending::Abandoned);
-        let request = exchange.request();
-        if self.is_refresh {
-            return exchange.finish(Code::OK);
-        }
-        let failed_with = match denial {
-            Denial::Refused(_) => None,
-            Denial::Failed(status) => Some(status),
-        };
-        if self.storage.may_stand_in(exchange, failed_with) {
-            self.record.note(Outcome::Stale);
-            return exchange.serve_stale();
-        }
-        self.record.denied.set(true);
-        exchange.finish(match (denial, &self.seat) {
-            (Denial::Refused(refusal), Some(seat)) => {
-                self.record.note(Outcome::Rejected);
-                seat.rule.log_refusal(request, refusal);
-                seat.rule.refuse(request)
-            }
-            (Denial::Failed(504), _) => request.send_error(504, b"The origin did not answer in time."),
-            (Denial::Failed(status @ 500..), _) if self.image.is_none() => {
-                request.send_error(status, ORIGIN_FAILED)
-            }
-            _ => request.send_error(502, ORIGIN_FAILED),
-        });
-    }
-
     /// Gives back the cache's lock, then the key and the slot. Only the first call does anything.
     fn end(&self, exchange: &Exchange, ending: Ending) {
         self.state.set(State::Done);
@@ -406,25 +397,4 @@ impl Visit {
         exchange.cache().into_iter().for_each(|cache| cache.release());
         self.seat.iter().for_each(|seat| seat.leave(ending));
     }
-
-    /// Replaces nginx's background update, which would hold up the client's connection, with a refresh.
-    fn take_over_update(&self, exchange: &Exchange) {
-        let Some(cache) = exchange.cache().filter(|cache| cache.has_update_posted()) else { return };
-        // Whoever does the work holds the UPDATING flag, so that the gate can free it if its worker dies.
-        cache.release();
-        // A request with a body cannot be copied.
-        if exchange.request().only_reads() && !self.took_over_update.replace(true) {
-            self.start_refresh(exchange);
-        }
-    }
-
-    /// Renews the expired copy that this request is being served, if the gate has room.
-    fn start_refresh(&self, exchange: &Exchange) {
-        let Some(key) = exchange.cache().map(|cache| cache.key()) else { return };
-        if self.seat.as_ref().is_none_or(|seat| seat.rule.dry_run || seat.would_refresh(key)) {
-            exchange.request().refresh_detached();
-        }
-    }
 }
-
-const ORIGIN_FAILED: &[u8] = b"The origin gave no usable answer.";

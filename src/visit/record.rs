@@ -38,7 +38,7 @@ impl Outcome {
 #[derive(Default)]
 pub struct Record {
     outcome: Cell<Outcome>,
-    pub(super) denied: Cell<bool>,
+
     first_waited: Cell<Option<Millis>>,
     waiting_since: Cell<Option<Millis>>,
     waited: Cell<Millis>,

@@ -18,6 +18,12 @@ pub struct Storage {
     storing: Cell<bool>,
 }
 
+/// What the origin says, unless the operator has told nginx to ignore that. An image's own header is never ignored.
+fn heeded<'a>(plan: &Plan, exchange: &Exchange, values: impl IntoIterator<Item = &'a [u8]>) -> CacheControl {
+    let is_ignored = plan.image.is_none() && exchange.settings().ignores("Cache-Control");
+    CacheControl::parse(values.into_iter().filter(|_| !is_ignored))
+}
+
 fn cache_control(answer: Answer<'_>) -> CacheControl {
     CacheControl::parse(answer.headers.values("Cache-Control"))
 }
@@ -72,13 +78,14 @@ impl Storage {
     pub fn is_within_grace(&self, exchange: &Exchange) -> bool {
         let Some(cache) = exchange.cache().filter(|_| self.plan.grace.is_some()) else { return false };
         cache.ignore_stale_if_error();
-        exchange.request().only_reads() && expired(exchange).is_some_and(|copy| copy.within(self.plan.grace))
+        exchange.request().only_reads()
+            && expired(self.plan, exchange).is_some_and(|copy| copy.within(self.plan.grace))
     }
 
     /// Whether the expired copy may replace a refusal or, given its status, a failure.
     pub fn may_stand_in(&self, exchange: &Exchange, failed_with: Option<u16>) -> bool {
         let settings = exchange.settings();
-        expired(exchange).is_some_and(|copy| match failed_with {
+        expired(self.plan, exchange).is_some_and(|copy| match failed_with {
             None => copy.may_stand_in(self.plan.grace, settings.uses_stale()),
             // As nginx decides it for the request that met the failure.
             Some(status) => settings.uses_stale_for(status) || copy.may_stand_in(self.plan.grace, false),
@@ -94,6 +101,29 @@ impl Storage {
         self.storing.get()
     }
 
+    /// Acts on an answer that nginx may never pass to the header filter, because it serves the expired copy or
+    /// an `error_page` instead.
+    pub fn screen(&self, exchange: &Exchange, answer: Answer<'_>) {
+        let Some(cache) = exchange.cache() else { return };
+        if answer.status >= 300 && answer.status != 304 && self.is_for_one_user(answer) {
+            cache.do_not_store();
+        }
+        let said = heeded(self.plan, exchange, answer.headers.values("Cache-Control"));
+        if cache.status() == CacheStatus::Expired && stale::withdraws(answer.status, &said) {
+            exchange.settings().use_no_stale();
+            cache.ignore_stale_if_error();
+            if let Err(error) = cache.withdraw() {
+                exchange
+                    .request()
+                    .log(Level::Alert, format_args!("cannot delete a withdrawn cache file: {error}"));
+            }
+        }
+    }
+
+    fn is_for_one_user(&self, answer: Answer<'_>) -> bool {
+        self.authorized.get() && !cache_control(answer).shares_authorized()
+    }
+
     /// Decides on an answer whose header has arrived. If it will not be stored, the cache's lock is given up
     /// and the result is the news for the followers.
     pub fn judge(&self, exchange: &Exchange, answer: Answer<'_>) -> Option<Ending> {
@@ -105,7 +135,7 @@ impl Storage {
         };
         let said = cache_control(answer);
         let obstacle = cache.obstacle();
-        if obstacle.is_none() && (!self.authorized.get() || said.shares_authorized()) {
+        if obstacle.is_none() && !self.is_for_one_user(answer) {
             if self.plan.image.is_some() {
                 cache.set_stale_windows(
                     [said.stale_while_revalidate, said.stale_if_error].map(|time| time.unwrap_or(0)),
@@ -123,7 +153,8 @@ impl Storage {
             self.report(exchange, answer, |module| explain(exchange, answer, obstacle, module));
         }
         cache.do_not_store();
-        Some(self.not_stored(exchange, answer))
+        cache.release();
+        Some(self.not_stored(answer))
     }
 
     /// The news for the followers of a fill that has ended.
@@ -135,23 +166,12 @@ impl Storage {
                 Ending::Stored
             }
             (End::Failed(status), _) => Ending::Failed(status),
-            (End::Diverted, Some(answer)) => self.not_stored(exchange, answer),
+            (End::Diverted, Some(answer)) => self.not_stored(answer),
             (End::Complete | End::Diverted | End::Dropped, _) => Ending::Abandoned,
         }
     }
 
-    fn not_stored(&self, exchange: &Exchange, answer: Answer<'_>) -> Ending {
-        if let Some(cache) = exchange.cache() {
-            if cache.status() == CacheStatus::Expired
-                && stale::withdraws(answer.status, &cache_control(answer))
-                && let Err(error) = cache.withdraw()
-            {
-                exchange
-                    .request()
-                    .log(Level::Alert, format_args!("cannot delete a withdrawn cache file: {error}"));
-            }
-            cache.release();
-        }
+    fn not_stored(&self, answer: Answer<'_>) -> Ending {
         match answer.status {
             _ if self.authorized.get() => Ending::Abandoned,
             status @ 500.. => Ending::Failed(status),
@@ -176,7 +196,7 @@ impl Storage {
 }
 
 /// The expired copy that the lookup found.
-fn expired(exchange: &Exchange) -> Option<Expired> {
+fn expired(plan: &Plan, exchange: &Exchange) -> Option<Expired> {
     let (expiry, header) = exchange.cache()?.expired_copy()?;
     // FastCGI wraps the header in records, so a name is looked for at the end of whatever precedes a colon.
     let values = header.split(|&byte| byte == b'\n').filter_map(|line| {
@@ -186,7 +206,7 @@ fn expired(exchange: &Exchange) -> Option<Expired> {
     });
     Some(Expired {
         overdue: process::unix_time().saturating_sub(expiry),
-        cache_control: CacheControl::parse(values),
+        cache_control: heeded(plan, exchange, values),
     })
 }
 

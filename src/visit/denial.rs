@@ -1,0 +1,49 @@
+//! Answering a request that gets nothing fresh.
+
+use coldgate_admission::{Ending, Refusal};
+
+use super::Visit;
+use super::record::Outcome;
+use crate::nginx::{Code, Exchange};
+
+/// Why a request gets no fresh answer.
+#[derive(Clone, Copy)]
+pub enum Denial {
+    Refused(Refusal),
+    /// The fill that it made or followed failed with this status.
+    Failed(u16),
+}
+
+impl Visit {
+    /// Answers with the expired copy where that is allowed, and otherwise with an error.
+    pub(super) fn deny(&self, exchange: &Exchange, denial: Denial) {
+        self.end(exchange, Ending::Abandoned);
+        let request = exchange.request();
+        if self.is_refresh {
+            return exchange.finish(Code::OK);
+        }
+        let failed_with = match denial {
+            Denial::Refused(_) => None,
+            Denial::Failed(status) => Some(status),
+        };
+        if self.storage.may_stand_in(exchange, failed_with) {
+            self.record.note(Outcome::Stale);
+            return exchange.serve_stale();
+        }
+        if let (Denial::Refused(refusal), Some(seat)) = (denial, &self.seat) {
+            self.record.note(Outcome::Rejected);
+            seat.rule.log_refusal(request, refusal);
+            return exchange.finish(seat.rule.refuse(request));
+        }
+        self.failed.set(true);
+        let (status, text) = match failed_with {
+            Some(504) => (504, "The origin did not answer in time."),
+            // An image's origin is not the client's, so its failure is always a bad gateway.
+            status => (
+                status.filter(|&status| status >= 500 && !self.is_for_image()).unwrap_or(502),
+                "The origin gave no usable answer.",
+            ),
+        };
+        exchange.finish(request.send_error(status, text.as_bytes()));
+    }
+}
