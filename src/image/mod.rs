@@ -138,7 +138,10 @@ impl Order {
             if self.accepted.is_some() {
                 request.add_header("Vary", "Accept");
             }
-            headers::state_lifetime(exchange, self.rule.authenticated || request.has_user());
+            // A picture that `error_page` sends in place of an error is as fleeting as the error.
+            if !request.has_no_store_pinned() {
+                headers::state_lifetime(exchange, self.rule.authenticated || request.has_user());
+            }
         }
     }
 }

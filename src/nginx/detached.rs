@@ -2,9 +2,10 @@
 //!
 //! nginx's background update is a subrequest, so the client's connection serves nothing else until it ends.
 
+use std::ffi::CStr;
 use std::os::fd::{AsRawFd, IntoRawFd};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicIsize, Ordering};
 
 use super::inherit::{self, Inherit};
 use super::pool::{Pool, allocated};
@@ -141,12 +142,18 @@ fn connect_like(request: Request<'_>) -> Option<*mut ngx_connection_t> {
         ((*http).addr_conf, (*http).conf_ctx) = ((*clients).addr_conf, (*clients).conf_ctx);
         (*c).data = http.cast();
 
-        // Closing takes one off stub_status's count, which only some builds of nginx have.
-        let active = libc::dlsym(libc::RTLD_DEFAULT, c"ngx_stat_active".as_ptr()).cast::<&AtomicUsize>();
-        if let Some(active) = active.as_ref() {
-            active.fetch_add(1, Ordering::Relaxed);
-        }
+        count(c"ngx_stat_active", 1);
         Some(c)
+    }
+}
+
+/// Adds to one of stub_status's counts, which only some builds of nginx have. Closing takes it off again.
+fn count(name: &CStr, change: isize) {
+    // SAFETY: each such symbol is a pointer to an atomic in shared memory.
+    if let Some(count) =
+        unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()).cast::<&AtomicIsize>().as_ref() }
+    {
+        count.fetch_add(change, Ordering::Relaxed);
     }
 }
 
@@ -180,6 +187,11 @@ fn copy_request(original: Request<'_>, copy: Request<'_>) {
         (*is).set_background(1);
         (*is).set_header_only(1);
         (*is).set_logged(1);
+        // As nginx does once it has read a request.
+        (*is).set_stat_reading(0);
+        (*is).set_stat_writing(1);
+        count(c"ngx_stat_reading", -1);
+        count(c"ngx_stat_writing", 1);
     }
     copy_headers(original, copy);
     let is_pinned = |name: &[u8]| PINNED.iter().any(|prefix| name.starts_with(prefix.as_bytes()));
