@@ -13,7 +13,11 @@ from statistics import median, quantiles
 from clients import burst, get, rate
 from servers import Server, nginx, origin, varnish
 
-ROUNDS = 21
+ROUNDS = 31
+# So that bare nginx sends a picture with the same headers as the module.
+IMAGE_HEADERS = (
+    f'Content-Type: image/avif\r\nETag: "{0:032}"\r\nX-Content-Type-Options: nosniff\r\nAccept-Ranges: bytes\r\n'
+)
 
 
 def compare_hits(name: str, ours: Server, bare: Server, path: str) -> None:
@@ -42,8 +46,8 @@ def hits() -> None:
             with (
                 origin({"/landscape.jpg": source}) as port,
                 nginx(port, "", location) as ours,
-                origin({"/landscape.jpg": get(ours, path)}) as resized,
-                nginx(resized) as bare,
+                origin({"/landscape.jpg": get(ours, path)}, IMAGE_HEADERS) as resized,
+                nginx(resized, None, "add_header Vary Accept;") as bare,
             ):
                 compare_hits(f"image_transform {name}", ours, bare, path)
 

@@ -43,15 +43,15 @@ def free_port() -> int:
 
 
 @contextmanager
-def origin(files: dict[str, bytes]) -> Iterator[int]:
+def origin(files: dict[str, bytes], headers: str = "") -> Iterator[int]:
     """Answers any path after `?delay=` seconds, with that path's file or else 4 kB."""
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         url = urlsplit((await reader.readuntil(b"\r\n\r\n")).split()[1].decode())
         await asyncio.sleep(float(parse_qs(url.query).get("delay", ["0"])[0]))
         body = files.get(url.path, BODY)
-        head = b"HTTP/1.1 200 OK\r\nCache-Control: max-age=3600\r\nConnection: close\r\nContent-Length: %d\r\n\r\n"
-        writer.write(head % len(body) + body)
+        head = f"HTTP/1.1 200 OK\r\nCache-Control: max-age=3600\r\nConnection: close\r\n{headers}"
+        writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
         await writer.drain()
         writer.close()
 

@@ -179,3 +179,15 @@ my $leaving = ask('/b.jpg');
 await_held(1);
 $leaving->leave;
 until_true('a fetch that nobody can use to be dropped', sub { !held() });
+
+=== the stored form of a result does not change, so that caches survive an upgrade
+--- config
+location / {
+    proxy_pass http://$TEST_NGINX_ORIGIN/from/; proxy_cache c; proxy_cache_key $http_plan; limit_cold zone=cold; image_transform on;
+}
+--- scenario
+release(body => sample('chart.gif'));
+get('/a%20b.gif?v=1&w=40&h=20&fit=contain', Accept => 'image/webp', Plan => 'gold');
+my ($key, $head) = join('', lines(cache_files())) =~ /\nKEY: (.*?)\n(.*?)\r\n\r\n/s;
+is $key, "image localhost http://$ENV{TEST_NGINX_ORIGIN} /from/ /a%20b.gif v=1 w=40&h=20&fit=contain q80,75,52,avif,webp webp gold";
+is join(' ', $head =~ /^([\w-]+):/mg), 'Content-Type Content-Length Cache-Control ETag X-Content-Type-Options X-Accel-Expires';

@@ -44,13 +44,20 @@ impl Order {
 }
 
 fn join(parts: &[&[u8]]) -> Vec<u8> {
-    let mut key = String::with_capacity(256);
-    key.push_str("image");
+    let mut key = Vec::with_capacity(256);
+    key.extend_from_slice(b"image");
     for part in parts {
-        key.push(' ');
-        key.extend(percent_encode(part, ESCAPED));
+        key.push(b' ');
+        // Every hit comes here. A test with no early exit is vectorised, and nearly every part passes it.
+        let is_plain =
+            part.iter().fold(true, |plain, &byte| plain & byte.is_ascii_graphic() & (byte != b'%'));
+        if is_plain {
+            key.extend_from_slice(part);
+        } else {
+            key.extend(percent_encode(part, ESCAPED).flat_map(str::bytes));
+        }
     }
-    key.into_bytes()
+    key
 }
 
 #[cfg(test)]

@@ -38,7 +38,8 @@ impl<'r> Headers<'r> {
 
     pub(super) fn named(self, name: &str) -> impl Iterator<Item = *mut ngx_table_elt_t> {
         // SAFETY: as in `iter`.
-        self.entries().filter(|&entry| unsafe { bytes((*entry).key) }.eq_ignore_ascii_case(name.as_bytes()))
+        self.entries()
+            .filter(|&entry| unsafe { (*entry).key.len == name.len() && is_named(bytes((*entry).key), name) })
     }
 
     /// Adds a header, with the hash and lower-case name that nginx's parser would give it.
@@ -68,4 +69,9 @@ impl<'r> Headers<'r> {
                 .filter(|&entry| (*entry).hash != 0)
         }
     }
+}
+
+/// Most names are spelt the usual way, and that comparison is much the quicker.
+fn is_named(key: &[u8], name: &str) -> bool {
+    key == name.as_bytes() || key.eq_ignore_ascii_case(name.as_bytes())
 }

@@ -22,6 +22,10 @@ impl Accepted {
                 offered.iter().find(|format| media_type.eq_ignore_ascii_case(format.media_type().as_bytes()));
             if let Some(&format) = named {
                 accepted.0[format as usize] = !parts.any(is_zero_weight);
+                // Every cache hit comes here, and browsers name their best formats first.
+                if offered.iter().all(|&format| accepted.contains(format)) {
+                    break;
+                }
             }
         }
         accepted
