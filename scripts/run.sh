@@ -43,6 +43,7 @@ else
     printf 'alias images/;\nimage_transform files;\n' >source.conf
 fi
 
+ulimit -Sn "$(ulimit -Hn)"
 nginx=("$NGINX_BINARY" -p "$PWD/" -c nginx.conf -e stderr)
 "${nginx[@]}" -t -q
 echo "coldgate is at http://127.0.0.1:$PORT/ (Ctrl-C stops it; the access log is $PWD/access.log)"

@@ -150,9 +150,8 @@ fn connect_like(request: Request<'_>) -> Option<*mut ngx_connection_t> {
 /// Adds to one of stub_status's counts, which only some builds of nginx have. Closing takes it off again.
 fn count(name: &CStr, change: isize) {
     // SAFETY: each such symbol is a pointer to an atomic in shared memory.
-    if let Some(count) =
-        unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()).cast::<&AtomicIsize>().as_ref() }
-    {
+    let count = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()).cast::<&AtomicIsize>().as_ref() };
+    if let Some(count) = count {
         count.fetch_add(change, Ordering::Relaxed);
     }
 }
