@@ -251,10 +251,10 @@ impl Visit {
 
     fn follow(&self, exchange: &Exchange, seat: &Seat, in_lock: bool) {
         let key = exchange.cache().expect("only a request with a key follows").key();
-        let obstacle = match () {
-            () if !self.may_wait() => Some(Refusal::NoRoom),
-            () if process::now() >= self.patience(exchange) => Some(Refusal::FillTooSlow),
-            () => None,
+        let obstacle = if self.may_wait() {
+            (process::now() >= self.patience(exchange)).then_some(Refusal::FillTooSlow)
+        } else {
+            Some(Refusal::NoRoom)
         };
         if let Some(refusal) = obstacle.filter(|_| !in_lock) {
             return self.refuse(exchange, seat, refusal);

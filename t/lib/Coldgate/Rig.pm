@@ -98,7 +98,10 @@ sub await_active {
 # Asks, and returns once the request is waiting for something, or has displaced one that was.
 sub park {
     my $others = grep { !$_->has_ended } @asked;
-    my ($before, $client) = (active(), ask(@_));
+    # A request that has been answered is still counted while nginx lingers over closing it.
+    my $before = active();
+    until_true('a steady count', sub { pause(0.02); (my $earlier, $before) = ($before, active()); $earlier == $before });
+    my $client = ask(@_);
     until_true('a request to wait', sub { active() > $before || $others >= grep { !$_->has_ended } @asked });
     pause(0.02);
     return $client;
