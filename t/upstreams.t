@@ -16,6 +16,7 @@ upstream kept { server $TEST_NGINX_ORIGIN; keepalive 4; }
 upstream balanced { zone balanced 64k; least_conn; server 127.0.0.1:1 down; server $TEST_NGINX_ORIGIN; }
 upstream secure { server 127.0.0.1:$TEST_NGINX_SPARE; }
 fastcgi_cache_path $TEST_NGINX_SERVROOT/f_cache keys_zone=f:1m;
+scgi_cache_path $TEST_NGINX_SERVROOT/s_cache keys_zone=s:1m;
 uwsgi_cache_path $TEST_NGINX_SERVROOT/u_cache keys_zone=u:1m;
 server {
     listen 127.0.0.1:$TEST_NGINX_SPARE ssl;
@@ -47,6 +48,9 @@ location /fastcgi/ {
     fastcgi_pass $TEST_NGINX_ORIGIN; fastcgi_param REQUEST_URI $request_uri;
     fastcgi_cache f; fastcgi_cache_key $uri; fastcgi_cache_lock on; fastcgi_cache_use_stale error;
 }
+location /scgi/ {
+    scgi_pass $TEST_NGINX_ORIGIN; scgi_param REQUEST_URI $request_uri; scgi_cache s; scgi_cache_key $uri;
+}
 location /uwsgi/ {
     uwsgi_pass $TEST_NGINX_ORIGIN; uwsgi_param REQUEST_URI $request_uri;
     uwsgi_cache u; uwsgi_cache_key $uri; uwsgi_cache_lock on;
@@ -58,7 +62,7 @@ watch($dns, sub {
     my $peer = $dns->recv(my $query, 512);
     $dns->send(pack('a2 n5 a* n3 N n C4', $query, 0x8180, 1, 1, 0, 0, substr($query, 12), 0xc00c, 1, 1, 60, 4, 127, 0, 0, 1), 0, $peer);
 });
-for my $kind (qw(kept block address name tls if-own if-outer except fastcgi uwsgi)) {
+for my $kind (qw(kept block address name tls if-own if-outer except fastcgi scgi uwsgi)) {
     hold();
     my @clients = map { crowd(3, "/$kind/$_") } 1 .. 4;
     await_held(2);
@@ -199,3 +203,15 @@ location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; proxy_read_tim
 hold();
 my $late = park('/late');
 is join(', ', map { $_->status . ' ' . $_->header('Cache-Control') } get('/static/a'), $late), '503 no-store, 504 no-store';
+
+=== grpc_pass is gated
+--- zone: slots=1 queue=1
+--- config
+location /call { rewrite ^ /service break; grpc_pass 127.0.0.1:$TEST_NGINX_HTTP2; limit_cold zone=cold; }
+location /service { proxy_pass http://$TEST_NGINX_ORIGIN; }
+--- scenario
+hold();
+my @clients = map { park('/call', method => 'POST', body => $_) } qw(a b c);
+release();
+is join(', ', map { $_->status . ' ' . ($_->gate =~ /(\w+)$/)[0] } @clients), '200 PASSED, 200 DELAYED, 503 REJECTED';
+is join('', map { $_->{body} } fetches()), 'ab';

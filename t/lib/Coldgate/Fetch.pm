@@ -1,6 +1,6 @@
 package Coldgate::Fetch;
 
-# One request that the mock origin has received, in HTTP, FastCGI or uwsgi.
+# One request that the mock origin has received, in HTTP, FastCGI, SCGI or uwsgi.
 
 use strict;
 use warnings;
@@ -14,6 +14,9 @@ sub take {
     if ($$bytes =~ /\A\x01\x01/) {
         return unless $$bytes =~ /\x01\x05\0\x01\0\0\0\0\z/;    # the empty record that ends stdin
         @fetch{qw(protocol path)} = ('fastcgi', $$bytes =~ m{REQUEST_URI([\x21-\x7e]+)});
+    } elsif ($$bytes =~ /\A(\d+):/) {
+        return if length $$bytes < length($1) + $1 + 2;
+        ($fetch{path}) = $$bytes =~ /REQUEST_URI\0([^\0]+)/;
     } elsif ($$bytes =~ /\A\0/) {
         return if length $$bytes < 4 || length $$bytes < 4 + unpack 'xv', $$bytes;
         $fetch{path} = { unpack 'x4 (v/a)*', $$bytes }->{REQUEST_URI};
