@@ -14,7 +14,7 @@ use crate::nginx::{Event, Request, Template, process};
 
 pub struct Seat {
     pub rule: &'static Rule,
-    is_refresh: bool,
+
     /// Worked out on first use, which a hit never makes.
     class: OnceCell<Class>,
     since: Cell<Cursor>,
@@ -25,10 +25,9 @@ pub struct Seat {
 }
 
 impl Seat {
-    pub fn new(rule: &'static Rule, is_refresh: bool) -> Self {
+    pub fn new(rule: &'static Rule) -> Self {
         Self {
             rule,
-            is_refresh,
             class: OnceCell::new(),
             since: 0.into(),
             ticket: None.into(),
@@ -42,7 +41,7 @@ impl Seat {
             let value =
                 |template: Option<Template>| template.map_or(&[][..], |template| template.evaluate(request));
             let priority = match value(self.rule.priority) {
-                _ if self.is_refresh => Priority::Refresh,
+                _ if request.is_background() => Priority::Refresh,
                 value if value.trim_ascii().eq_ignore_ascii_case(b"low") => Priority::Low,
                 _ => Priority::Live,
             };

@@ -60,6 +60,10 @@ impl Problem {
         Self::new(403, "Access to the source image is denied.")
     }
 
+    pub fn too_large(max_bytes: u64) -> Self {
+        Self::new(413, format!("The source image is larger than {max_bytes} bytes."))
+    }
+
     pub fn unreadable() -> Self {
         Self::new(500, "The source image could not be read.")
     }

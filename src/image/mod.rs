@@ -12,8 +12,8 @@ use std::sync::{Arc, OnceLock};
 
 use coldgate_imaging::{Accepted, Query, Settings};
 
+use self::job::Job;
 pub use self::job::start_pool;
-use self::job::{Job, Problem};
 use self::source::{Collector, FileStamp};
 use crate::nginx::log::Level;
 use crate::nginx::{Code, Exchange, Handler, Request, process};
@@ -41,7 +41,7 @@ pub struct Rule {
     pub authenticated: bool,
 }
 
-/// The source could not be had just now, for this status. Unlike a [`Problem`], that is not remembered.
+/// The source could not be had just now, for this status. Unlike a [`job::Problem`], that is not remembered.
 pub struct Failure(pub u16);
 
 /// One request for an image.
@@ -143,11 +143,5 @@ impl Order {
                 headers::state_lifetime(exchange, self.rule.authenticated || request.has_user());
             }
         }
-    }
-}
-
-impl Problem {
-    fn too_large(rule: &Rule) -> Self {
-        Self::new(413, format!("The source image is larger than {} bytes.", rule.max_bytes))
     }
 }

@@ -71,7 +71,9 @@ impl Collector {
             (200, Some(name)) if !name.is_empty() => {
                 unusable(format_args!("Content-Encoding \"{}\"", name.escape_ascii()))
             }
-            (200, _) if answer.length > Some(self.rule.max_bytes) => Ok(Err(Problem::too_large(self.rule))),
+            (200, _) if answer.length > Some(self.rule.max_bytes) => {
+                Ok(Err(Problem::too_large(self.rule.max_bytes)))
+            }
             (200, _) => return None,
             (status, _) => unusable(format_args!("status {status}")),
         })
@@ -109,7 +111,7 @@ impl Hooks for Collector {
 
     fn collect(&self, piece: &[u8]) -> ControlFlow<()> {
         if (self.body.borrow().len() + piece.len()) as u64 > self.rule.max_bytes {
-            self.decide(Ok(Err(Problem::too_large(self.rule))));
+            self.decide(Ok(Err(Problem::too_large(self.rule.max_bytes))));
         }
         if self.result.borrow().is_some() {
             return ControlFlow::Break(());
@@ -153,7 +155,7 @@ impl FileStamp {
         });
         let metadata = metadata.map_err(|error| file_problem(request, &file, &error))?;
         if metadata.len() > rule.max_bytes {
-            return Err(Problem::too_large(rule));
+            return Err(Problem::too_large(rule.max_bytes));
         }
         Ok(Self {
             path: file.path().into(),

@@ -162,10 +162,7 @@ impl<'x> Cache<'x> {
         // SAFETY: with that status, nginx has read the file up to its body into `buf`, and checked it.
         (self.status() == CacheStatus::Expired).then(|| unsafe {
             let buffer = (*self.raw).buf;
-            let file = bytes(ngx_str_t {
-                data: (*buffer).start,
-                len: (*buffer).last.addr() - (*buffer).start.addr(),
-            });
+            let file = span((*buffer).start, (*buffer).last);
             let header = file.as_ptr().cast::<ngx_http_file_cache_header_t>().read_unaligned();
             let response = file.get(header.header_start.into()..header.body_start.into());
             (header.valid_sec as u64, response.unwrap_or_default())

@@ -52,20 +52,6 @@ impl<'r> Request<'r> {
         let posted = |exchange: &&Exchange| exchange.cache().is_some_and(|cache| cache.has_update_posted());
         Exchange::current(parent).filter(posted).filter(|_| self.is_background())
     }
-
-    /// Gives the request an empty list of headers.
-    pub(super) fn clear_headers(self) {
-        // SAFETY: the request is live.
-        let made = unsafe {
-            ngx_list_init(
-                &raw mut (*self.raw).headers_in.headers,
-                (*self.raw).pool,
-                16,
-                size_of::<ngx_table_elt_t>(),
-            )
-        };
-        assert_eq!(made, OK, "out of memory");
-    }
 }
 
 impl Exchange {
@@ -237,8 +223,7 @@ unsafe extern "C" fn on_event(event: *mut ngx_event_t) {
         let c = (*event).data.cast::<ngx_connection_t>();
         let r = (*c).data.cast::<ngx_http_request_t>();
         if (*c).close() != 0 {
-            let main = bits((*r).main);
-            (*main).set_count((*main).count() + 1);
+            Request::new(r).hold();
             ngx_http_finalize_request(r, ERROR);
         } else if let Some(handler) = (*r).write_event_handler.filter(|_| (*event).write() != 0) {
             if (*event).delayed() != 0 && (*event).timedout() != 0 {

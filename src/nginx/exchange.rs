@@ -83,9 +83,10 @@ pub struct Exchange {
     pub(super) route: Cell<Route>,
     /// How many entries `$upstream_addr` and its kin had before the present call into nginx.
     pub(super) states: Cell<usize>,
-    /// The exchange that fetches this one's source, and the reverse.
+    /// The exchange that fetches this one's source.
     pub(super) source: Cell<*const Exchange>,
-    pub(super) parent: Cell<*const Exchange>,
+    /// Whether this one fetches another's source.
+    pub(super) is_source: Cell<bool>,
     /// The connection's error flag, while it is hidden from a source's subrequest.
     pub(super) hidden_error: Cell<bool>,
     waker: OnceCell<Event>,
@@ -135,7 +136,7 @@ impl Exchange {
                 route: Route::Park.into(),
                 states: 0.into(),
                 source: null::<Self>().into(),
-                parent: null::<Self>().into(),
+                is_source: false.into(),
                 hidden_error: false.into(),
                 waker: OnceCell::new(),
                 closed: false.into(),
@@ -278,12 +279,12 @@ unsafe fn run(exchange: *const Exchange) {
     // SAFETY: the caller's promise. The extra reference keeps the request alive until the hooks return.
     unsafe {
         let r = (*exchange).request;
-        let (connection, main) = ((*r).connection, bits((*r).main));
+        let connection = (*r).connection;
         (*(*(*connection).log).data.cast::<ngx_http_log_ctx_t>()).current_request = r;
         if (*exchange).hidden_error.take() {
             (*connection).set_error(1);
         }
-        (*main).set_count((*main).count() + 1);
+        (*exchange).request().hold();
         (*exchange).wake_hooks();
         ngx_http_finalize_request(r, DONE);
         ngx_http_run_posted_requests(connection);

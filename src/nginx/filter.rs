@@ -59,13 +59,13 @@ unsafe extern "C" fn body(r: *mut ngx_http_request_t, mut link: *mut ngx_chain_t
     // SAFETY: whoever sends a body holds the request and the buffers. A source is read unbuffered, so its
     // buffers are in memory.
     unsafe {
-        let Some(source) = Exchange::current(Request::new(r)).filter(|exchange| exchange.is_source()) else {
+        let Some(source) = Exchange::current(Request::new(r)).filter(|exchange| exchange.is_source.get())
+        else {
             return CHAIN.get().next_body.map_or(ERROR, |next| next(r, link));
         };
         while !link.is_null() {
             let buffer = (*link).buf;
-            let piece =
-                bytes(ngx_str_t { data: (*buffer).pos, len: (*buffer).last.addr() - (*buffer).pos.addr() });
+            let piece = span((*buffer).pos, (*buffer).last);
             // NGX_ERROR would mark the client's connection as failed, so the upstream is failed instead.
             if !log::guard(|| source.hooks.collect(piece)).is_some_and(|flow| flow.is_continue()) {
                 (*source.upstream).set_error(1);

@@ -55,6 +55,15 @@ impl<'r> Request<'r> {
         unsafe { *slot((*self.raw).main_conf, &raw const ngx_http_core_module) }
     }
 
+    /// Adds a reference to the main request, for a later `ngx_http_finalize_request` to drop.
+    pub(super) fn hold(self) {
+        // SAFETY: a live request's main request is live.
+        unsafe {
+            let main = bits((*self.raw).main);
+            (*main).set_count((*main).count() + 1);
+        }
+    }
+
     /// False for a subrequest.
     pub fn is_main(self) -> bool {
         // SAFETY: the request is live.
@@ -141,6 +150,20 @@ impl<'r> Request<'r> {
     pub fn headers(self) -> Headers<'r> {
         // SAFETY: the list is the live request's.
         unsafe { Headers::new(&raw mut (*self.raw).headers_in.headers) }
+    }
+
+    /// Gives the request an empty list of headers.
+    pub(super) fn clear_headers(self) {
+        // SAFETY: the request is live.
+        let made = unsafe {
+            ngx_list_init(
+                &raw mut (*self.raw).headers_in.headers,
+                (*self.raw).pool,
+                16,
+                size_of::<ngx_table_elt_t>(),
+            )
+        };
+        assert_eq!(made, OK, "out of memory");
     }
 
     /// The response's headers so far.

@@ -95,8 +95,7 @@ impl Exchange {
                 return true;
             }
             let head = (*std::mem::take(&mut (*self.upstream).request_bufs)).buf;
-            let head = bytes(ngx_str_t { data: (*head).pos, len: (*head).last.addr() - (*head).pos.addr() });
-            memchr::memmem::find(head, text).is_some()
+            memchr::memmem::find(span((*head).pos, (*head).last), text).is_some()
         }
     }
 
@@ -237,8 +236,7 @@ unsafe extern "C" fn take_route(
                 // but drop one reference to the request, the one added here.
                 *(*u).cleanup = None;
                 ((*u).cleanup, (*u).state) = (null_mut(), null_mut());
-                let main = bits((*r).main);
-                (*main).set_count((*main).count() + 1);
+                exchange.request().hold();
                 (*r).read_event_handler = Some(ngx_http_block_reading);
                 (*r).write_event_handler = Some(ngx_http_request_empty_handler);
                 exchange.drop_new_states();

@@ -53,7 +53,7 @@ impl Exchange {
             let source = created?;
             source.settings().expect_source();
             (*source.upstream).method = (*sr).method_name;
-            source.parent.set(self);
+            source.is_source.set(true);
             self.source.set(source);
             (*sr).write_event_handler = Some(resume);
         }
@@ -64,10 +64,6 @@ impl Exchange {
     pub fn source(&self) -> Option<&Self> {
         // SAFETY: it is in the same pool.
         unsafe { self.source.get().as_ref() }
-    }
-
-    pub(super) fn is_source(&self) -> bool {
-        !self.parent.get().is_null()
     }
 
     /// Ends the source's fetch if it still runs, and makes its `$upstream_*` values this request's.

@@ -31,6 +31,15 @@ pub unsafe fn bytes<'a>(text: ngx_str_t) -> &'a [u8] {
     if text.len == 0 { &[] } else { unsafe { std::slice::from_raw_parts(text.data, text.len) } }
 }
 
+/// The bytes from `start` up to `end`, as a buffer marks them.
+///
+/// # Safety
+/// As for [`bytes`].
+pub unsafe fn span<'a>(start: *mut u8, end: *mut u8) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    unsafe { bytes(ngx_str_t { data: start, len: end.addr() - start.addr() }) }
+}
+
 /// An nginx string over bytes that last for ever. nginx must only read it.
 pub const fn literal(text: &'static str) -> ngx_str_t {
     ngx_str_t { len: text.len(), data: text.as_ptr().cast_mut() }

@@ -2,8 +2,8 @@
 
 use coldgate_admission::{Ending, Refusal};
 
-use super::Visit;
 use super::record::Outcome;
+use super::{Visit, is_refresh};
 use crate::nginx::{Code, Exchange};
 
 /// Why a request gets no fresh answer.
@@ -19,7 +19,7 @@ impl Visit {
     pub(super) fn deny(&self, exchange: &Exchange, denial: Denial) {
         self.end(exchange, Ending::Abandoned);
         let request = exchange.request();
-        if self.is_refresh {
+        if is_refresh(exchange) {
             return exchange.finish(Code::OK);
         }
         let failed_with = match denial {

@@ -62,8 +62,6 @@ pub struct Visit {
     image: Option<Order>,
     storage: Storage,
     record: Record,
-    /// Nobody waits for it: it renews a copy that is being served meanwhile.
-    is_refresh: bool,
     state: Cell<State>,
     /// The key of the copy that it is to renew.
     given_key: Option<Vec<u8>>,
@@ -92,14 +90,13 @@ fn begin_as(request: Request<'_>, given_key: Option<Vec<u8>>) -> Code {
         Err(answered) => return answered,
     };
     let args = image.as_ref().map(|order| order.source_args().to_vec());
-    let is_refresh = request.is_background();
+
     let visit = Visit {
         plan,
-        seat: plan.gate.as_ref().map(|rule| Seat::new(rule, is_refresh)),
+        seat: plan.gate.as_ref().map(Seat::new),
         image,
         storage: Storage::new(plan),
         record: Record::default(),
-        is_refresh,
         state: State::Lookup.into(),
         given_key,
         heard: None.into(),
@@ -107,6 +104,11 @@ fn begin_as(request: Request<'_>, given_key: Option<Vec<u8>>) -> Code {
         took_over_update: false.into(),
     };
     Exchange::begin(request, plan.handler, args.as_deref(), visit)
+}
+
+/// Nobody waits for a refresh: it renews a copy that is being served meanwhile.
+fn is_refresh(exchange: &Exchange) -> bool {
+    exchange.request().is_background()
 }
 
 impl Hooks for Visit {
@@ -197,7 +199,7 @@ impl Visit {
             self.storage.prepare(exchange);
             if let Some(seat) = &self.seat {
                 seat.start_listening();
-                let may_share = !self.is_refresh && !self.storage.may_be_authorized(exchange);
+                let may_share = !is_refresh(exchange) && !self.storage.may_be_authorized(exchange);
                 exchange.settings().allow_lock(may_lock && may_share);
             }
         }
@@ -220,14 +222,14 @@ impl Visit {
         if self.heed_leader(exchange) {
             return;
         }
-        if !self.is_refresh && self.storage.is_within_grace(exchange) {
+        if !is_refresh(exchange) && self.storage.is_within_grace(exchange) {
             return self.serve_in_grace(exchange);
         }
         if self.is_second_refresh(exchange) {
             return self.deny(exchange, Denial::Refused(Refusal::NotNow));
         }
         let Some(seat) = &self.seat else { return self.fill(exchange) };
-        let Some(sharing) = self.storage.sharing(exchange, self.is_refresh) else {
+        let Some(sharing) = self.storage.sharing(exchange) else {
             return self.look_again(exchange, true);
         };
 

@@ -2,7 +2,7 @@
 
 use coldgate_admission::Ending;
 
-use super::{Visit, begin_as};
+use super::{Visit, begin_as, is_refresh};
 use crate::gate::Seat;
 use crate::nginx::Exchange;
 
@@ -30,7 +30,7 @@ impl Visit {
 
     /// Whether this is a refresh of a copy that another is renewing, with no gate to find that out.
     pub(super) fn is_second_refresh(&self, exchange: &Exchange) -> bool {
-        self.is_refresh
+        is_refresh(exchange)
             && self.enforcing_seat().is_none()
             && exchange.cache().is_some_and(|cache| cache.lock().is_none() && cache.expired_copy().is_some())
     }

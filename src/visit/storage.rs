@@ -5,6 +5,7 @@ use std::cell::Cell;
 use coldgate_admission::stale::{self, Expired};
 use coldgate_admission::{CacheControl, Ending, Sharing};
 
+use super::is_refresh;
 use crate::config::Plan;
 use crate::nginx::log::Level;
 use crate::nginx::{Answer, CacheStatus, End, Exchange, Obstacle, process};
@@ -55,14 +56,14 @@ impl Storage {
     }
 
     /// Whether a cold request can share a fetch. `None` if it must look again to find out.
-    pub fn sharing(&self, exchange: &Exchange, is_refresh: bool) -> Option<Sharing> {
+    pub fn sharing(&self, exchange: &Exchange) -> Option<Sharing> {
         let Some(cache) = exchange.cache() else { return Some(Sharing::Alone) };
         self.authorized
             .set(self.credentials(exchange).is_some_and(|credentials| exchange.would_send(credentials)));
         let recounted = self.recounted.take();
         Some(match cache.status() {
             CacheStatus::Bypass => Sharing::Alone,
-            _ if self.authorized.get() && !is_refresh => Sharing::Alone,
+            _ if self.authorized.get() && !is_refresh(exchange) => Sharing::Alone,
             _ if cache.may_store() => Sharing::Leads,
             _ if cache.limits_this_range() => Sharing::Alone,
             _ if cache.counts_uses() || recounted => Sharing::Follows,
@@ -108,8 +109,8 @@ impl Storage {
         if answer.status >= 300 && answer.status != 304 && self.is_for_one_user(answer) {
             cache.do_not_store();
         }
-        let said = heeded(self.plan, exchange, answer.headers.values("Cache-Control"));
-        if cache.status() == CacheStatus::Expired && stale::withdraws(answer.status, &said) {
+        let said = || heeded(self.plan, exchange, answer.headers.values("Cache-Control"));
+        if cache.status() == CacheStatus::Expired && stale::withdraws(answer.status, &said()) {
             exchange.settings().use_no_stale();
             cache.ignore_stale_if_error();
             if let Err(error) = cache.withdraw() {
@@ -133,10 +134,10 @@ impl Storage {
             }
             return None;
         };
-        let said = cache_control(answer);
         let obstacle = cache.obstacle();
         if obstacle.is_none() && !self.is_for_one_user(answer) {
             if self.plan.image.is_some() {
+                let said = cache_control(answer);
                 cache.set_stale_windows(
                     [said.stale_while_revalidate, said.stale_if_error].map(|time| time.unwrap_or(0)),
                 );
