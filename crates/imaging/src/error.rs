@@ -46,6 +46,9 @@ pub enum Error {
     /// An encoder failed. Holds its words.
     #[error("The image could not be encoded.")]
     Encoder(String),
+    /// Its [`Stop`](crate::Stop) ended it.
+    #[error("The transform was stopped.")]
+    Stopped,
 }
 
 impl Error {
@@ -57,6 +60,7 @@ impl Error {
             Self::Unsupported(_) => 415,
             Self::Broken(_) => 422,
             Self::Encoder(_) => 500,
+            Self::Stopped => 504,
         }
     }
 

@@ -20,25 +20,31 @@ mod codecs;
 mod colour;
 mod compose;
 mod decode;
+mod edits;
 mod encode;
 mod error;
 mod format;
 mod geometry;
 mod negotiate;
 mod options;
-mod pipeline;
+
 mod plane;
 mod pool;
 mod query;
 mod raster;
+mod recipe;
 mod resize;
 mod settings;
+mod stop;
+mod transform;
 
 pub use error::Error;
 pub use format::{Format, UnknownFormat};
 pub use negotiate::Accepted;
 pub use options::Options;
-pub use pipeline::{Picture, transform};
+
 pub use pool::Pool;
 pub use query::{BadParameter, Query};
 pub use settings::{BadQuality, Quality, Settings};
+pub use stop::Stop;
+pub use transform::{Picture, Transform, transform};

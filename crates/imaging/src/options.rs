@@ -3,12 +3,13 @@
 use std::fmt;
 
 use crate::Format;
+use crate::edits::Edits;
 use crate::raster::blend;
 
 /// The options of one transform. Equivalent URLs give equal options, and so equal text.
 ///
 /// The text is a query string that parses back to the same options.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Options {
     /// In pixels of the result: `dpr` has been multiplied in.
     pub(crate) width: Option<u32>,
@@ -19,6 +20,9 @@ pub struct Options {
     pub(crate) background: Rgba,
     pub(crate) quality: Option<u8>,
     pub(crate) format: Option<Format>,
+    /// Only the first frame of an animation.
+    pub(crate) still: bool,
+    pub(crate) edits: Edits,
 }
 
 /// How the picture meets a box of another shape.
@@ -131,7 +135,7 @@ impl fmt::Display for Options {
             value.fmt(f)
         };
         // Destructured, so that a new option cannot be left out of the cache key.
-        let &Self { width, height, fit, position, enlarge, background, quality, format } = self;
+        let &Self { width, height, fit, position, enlarge, background, quality, format, .. } = self;
         if let Some(width) = width {
             pair("w=", &width)?;
         }

@@ -15,7 +15,7 @@ const MAX_SIDE: u32 = 16_383;
 const SHOWN_BYTES: usize = 32;
 
 /// A query string, split into image options and everything else.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Query {
     /// The image options, normalised.
     pub options: Options,

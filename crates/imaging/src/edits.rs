@@ -1,0 +1,126 @@
+//! The options beyond size and format. The default of each changes nothing.
+
+use crate::options::{Position, Rgba};
+
+/// What a URL asks to be done to the picture. [`Recipe`](crate::recipe::Recipe) fixes the order.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Edits {
+    /// Swaps top and bottom.
+    pub flip: bool,
+    /// Swaps left and right.
+    pub flop: bool,
+    /// Degrees clockwise, from 0 up to but not including 360.
+    pub rotate: f32,
+    pub trim: Option<Trim>,
+    pub crop: Option<Crop>,
+    /// Removes alpha, in front of the background as it looks on white.
+    pub flatten: bool,
+    /// From 1 to 3 each: darkens by the first before the resize, and brightens by the second after it.
+    pub gamma: Option<[f32; 2]>,
+    pub grayscale: bool,
+    pub kernel: Kernel,
+    /// Chooses what `cover` keeps, in place of the position.
+    pub interest: Option<Interest>,
+    /// With `cover` and a source too small for the box, keeps the box's shape.
+    pub keep_shape: bool,
+    /// Pads a result that is smaller than the box to the box's size, and puts it there.
+    pub fill_box: Option<Position>,
+    /// Padding after the resize: top, right, bottom, left.
+    pub extend: [u32; 4],
+    pub extend_with: ExtendWith,
+    /// The side of the window, from 2 to 25.
+    pub median: Option<u8>,
+    /// From 1 to 255.
+    pub threshold: Option<u8>,
+    /// The Gaussian's sigma, above 0 and up to 1000.
+    pub blur: Option<f32>,
+    pub modulate: Option<Modulate>,
+    pub sharpen: Option<Sharpen>,
+    /// Leaves out the location's watermark.
+    pub no_watermark: bool,
+    pub normalize: bool,
+    pub tint: Option<[u8; 3]>,
+    pub negate: bool,
+}
+
+/// Removes a border of one colour.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Trim {
+    /// How far a pixel may differ from the colour and still be border.
+    pub threshold: u8,
+    /// `None` is that of the top left pixel.
+    pub colour: Option<Rgba>,
+}
+
+/// The part of the picture to keep, once it is turned and trimmed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Crop {
+    At {
+        left: u32,
+        top: u32,
+        width: u32,
+        height: u32,
+    },
+    /// Each length is in pixels, or below 1 a share of the side; 0 is the whole side. It is cut down to fit.
+    Placed {
+        width: f32,
+        height: f32,
+        position: Position,
+        interest: Option<Interest>,
+    },
+}
+
+/// A way to choose the part of a picture that matters.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Interest {
+    Entropy,
+    Attention,
+    /// As near the middle as can be: shares of the width and height, from 0 to 1.
+    Focus([f32; 2]),
+}
+
+/// The resize filter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Kernel {
+    Nearest,
+    Linear,
+    Cubic,
+    Mitchell,
+    Lanczos2,
+    #[default]
+    Lanczos3,
+    Mks2013,
+    Mks2021,
+}
+
+/// What `extend` pads with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum ExtendWith {
+    #[default]
+    Background,
+    Copy,
+    Repeat,
+    Mirror,
+}
+
+/// A change in LCh.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Modulate {
+    /// Multiplies L, by 0 to 10.
+    pub brightness: f32,
+    /// Multiplies C, by 0 to 10.
+    pub saturation: f32,
+    /// Degrees added to h, from 0 up to but not including 360.
+    pub hue: f32,
+    /// Added to L, from -100 to 100.
+    pub lightness: f32,
+}
+
+/// How to sharpen.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Sharpen {
+    /// A fixed 3x3 mask.
+    Mild,
+    /// An unsharp mask with this sigma, above 0 and up to 10.
+    Sigma(f32),
+}
