@@ -36,7 +36,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
             None => Failure::file(file, error),
         })?;
     write(output, &picture.bytes).map_err(|error| Failure::file(output, error))?;
-    eprintln!("{}: {}, {} bytes", output.display(), picture.format.media_type(), picture.bytes.len());
+    eprintln!("{}: {}, {} bytes", output.display(), picture.media_type(), picture.bytes.len());
     Ok(())
 }
 

@@ -18,7 +18,7 @@ pub(crate) struct Encoding {
 impl Encoding {
     pub fn chroma(self) -> Chroma {
         match self.format {
-            Format::Png => Chroma::Full,
+            Format::Png | Format::Gif => Chroma::Full,
             Format::Jpeg | Format::Avif if self.quality >= FULL_CHROMA_QUALITY => Chroma::Full,
             Format::Jpeg | Format::Avif | Format::Webp => Chroma::Half,
         }
@@ -29,7 +29,7 @@ impl Encoding {
         let stays_grey = raster.model == Model::Grey && matches!(self.format, Format::Jpeg | Format::Png);
         match self.format {
             _ if stays_grey => {}
-            Format::Png => raster.make_rgb(),
+            Format::Png | Format::Gif => raster.make_rgb(),
             Format::Jpeg | Format::Webp | Format::Avif => {
                 raster.make_ycbcr(Chroma::Full);
                 fill_invisible(&mut raster);
@@ -40,6 +40,7 @@ impl Encoding {
             Format::Jpeg => jpeg_writer::encode(&raster, &quantisation(self.quality), icc),
             Format::Webp => webp::encode(limited_range(raster), self.quality, icc),
             Format::Avif => avif::encode(&raster, self.quality, icc),
+            Format::Gif => encode_gif(&raster).map_err(Error::encoder),
             Format::Png => encode_png(&raster, icc).map_err(Error::encoder),
         }
     }
@@ -107,6 +108,19 @@ fn limited_range(mut raster: Raster) -> Raster {
         }
     }
     raster
+}
+
+fn encode_gif(raster: &Raster) -> image::ImageResult<Vec<u8>> {
+    let colour = if raster.alpha.is_some() { image::ColorType::Rgba8 } else { image::ColorType::Rgb8 };
+    let (size, packed) = (raster.size(), interleave(raster.planes.iter().chain(&raster.alpha)));
+    let mut bytes = Vec::new();
+    image::codecs::gif::GifEncoder::new_with_speed(&mut bytes, 10).encode(
+        &packed,
+        size.width,
+        size.height,
+        colour.into(),
+    )?;
+    Ok(bytes)
 }
 
 fn encode_png(raster: &Raster, icc: Option<&[u8]>) -> Result<Vec<u8>, png::EncodingError> {

@@ -16,10 +16,12 @@ pub enum Format {
     Webp,
     /// 8-bit AVIF.
     Avif,
+    /// GIF, with up to 256 colours a frame.
+    Gif,
 }
 
 impl Format {
-    pub(crate) const ALL: [Self; 4] = [Self::Jpeg, Self::Png, Self::Webp, Self::Avif];
+    pub(crate) const ALL: [Self; 5] = [Self::Jpeg, Self::Png, Self::Webp, Self::Avif, Self::Gif];
 
     /// The name used in URLs and directives.
     pub fn name(self) -> &'static str {
@@ -33,6 +35,7 @@ impl Format {
             Self::Png => "image/png",
             Self::Webp => "image/webp",
             Self::Avif => "image/avif",
+            Self::Gif => "image/gif",
         }
     }
 
@@ -47,6 +50,7 @@ impl Format {
             Self::Png => 1_000_000,
             Self::Webp => 16_383,
             Self::Avif => 16_384,
+            Self::Gif => 65_535,
         }
     }
 
@@ -63,7 +67,7 @@ impl fmt::Display for Format {
 
 /// A word that names no [`Format`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("expected jpeg, png, webp or avif")]
+#[error("expected jpeg, png, webp, avif or gif")]
 pub struct UnknownFormat;
 
 impl FromStr for Format {

@@ -36,6 +36,13 @@ impl Accepted {
         self.0[format as usize]
     }
 
+    /// The same client, as if it did not name `format`.
+    #[must_use]
+    pub fn without(mut self, format: Format) -> Self {
+        self.0[format as usize] = false;
+        self
+    }
+
     /// The first of `offered` that the client names and that suits the picture, else JPEG or PNG.
     pub(crate) fn choose(self, offered: &[Format], needs: Needs) -> Format {
         let named = offered.iter().copied().filter(|&format| self.contains(format));

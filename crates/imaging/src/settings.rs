@@ -57,8 +57,8 @@ impl Default for Quality {
 /// A quality that cannot be set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BadQuality {
-    /// PNG has no quality.
-    #[error("png is lossless and has no quality")]
+    /// PNG and GIF have no quality.
+    #[error("png and gif have no quality")]
     Lossless,
     /// The value is not from 1 to 100.
     #[error("a quality is from 1 to 100")]
@@ -72,7 +72,7 @@ impl Quality {
             Format::Jpeg => &mut self.jpeg,
             Format::Webp => &mut self.webp,
             Format::Avif => &mut self.avif,
-            Format::Png => return Err(BadQuality::Lossless),
+            Format::Png | Format::Gif => return Err(BadQuality::Lossless),
         };
         if !(1..=100).contains(&quality) {
             return Err(BadQuality::OutOfRange);
@@ -86,7 +86,7 @@ impl Quality {
             Format::Jpeg => self.jpeg,
             Format::Webp => self.webp,
             Format::Avif => self.avif,
-            Format::Png => 100,
+            Format::Png | Format::Gif => 100,
         }
     }
 }

@@ -16,8 +16,8 @@ const MAX_GROWN_PIXELS: u64 = 25_000_000;
 /// An encoded result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Picture {
-    /// The format of `bytes`.
-    pub format: Format,
+    /// The format of `bytes`, or `None` for an SVG, which passes through unchanged.
+    pub format: Option<Format>,
     /// The whole file.
     pub bytes: Vec<u8>,
 }
@@ -25,7 +25,7 @@ pub struct Picture {
 impl Picture {
     /// The value for `Content-Type`.
     pub fn media_type(&self) -> &'static str {
-        self.format.media_type()
+        self.format.map_or("image/svg+xml", Format::media_type)
     }
 }
 
@@ -71,9 +71,13 @@ impl<'a> Transform<'a> {
             accepted.choose(&settings.formats, needs)
         });
         let encoding = Encoding { format, quality: options.quality.unwrap_or(settings.quality.of(format)) };
-        let target = Target { has_alpha: format.has_alpha(), chroma: encoding.chroma(), has_profile: true };
+        let target = Target {
+            has_alpha: format.has_alpha(),
+            chroma: encoding.chroma(),
+            has_profile: format != Format::Gif,
+        };
         let (raster, icc) = recipe.apply(decoded, target, stop)?;
-        Ok(Picture { format, bytes: encoding.encode(raster, icc.as_deref())? })
+        Ok(Picture { format: Some(format), bytes: encoding.encode(raster, icc.as_deref())? })
     }
 }
 

@@ -108,12 +108,12 @@ fn lossy_results_look_like_the_source_and_follow_q() {
 #[test]
 fn an_older_client_gets_jpeg_for_photographs_and_png_for_the_rest() {
     let photo = jpeg(&gradient(40, 30), |_| ());
-    assert_eq!(run(&photo, "").format, Format::Jpeg);
-    assert_eq!(run(&photo, "w=9&h=9&fit=contain&bg=red").format, Format::Jpeg);
-    assert_eq!(run(&photo, "w=9&h=9&fit=contain").format, Format::Png);
-    assert_eq!(run(&png(gradient(40, 30)), "").format, Format::Png);
-    assert_eq!(run(&file(flat(4, 4, RED), ImageFormat::WebP), "").format, Format::Jpeg);
-    assert_eq!(run(&file(flat(4, 4, [9; 4]), ImageFormat::WebP), "").format, Format::Png);
+    assert_eq!(run(&photo, "").format, Some(Format::Jpeg));
+    assert_eq!(run(&photo, "w=9&h=9&fit=contain&bg=red").format, Some(Format::Jpeg));
+    assert_eq!(run(&photo, "w=9&h=9&fit=contain").format, Some(Format::Png));
+    assert_eq!(run(&png(gradient(40, 30)), "").format, Some(Format::Png));
+    assert_eq!(run(&file(flat(4, 4, RED), ImageFormat::WebP), "").format, Some(Format::Jpeg));
+    assert_eq!(run(&file(flat(4, 4, [9; 4]), ImageFormat::WebP), "").format, Some(Format::Png));
 }
 
 #[test]

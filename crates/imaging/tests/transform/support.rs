@@ -83,7 +83,7 @@ pub fn run(source: &[u8], query: &str) -> Picture {
 /// The pixels of the result, as stored. A JPEG is read back through the pipeline.
 pub fn pixels(source: &[u8], query: &str) -> RgbaImage {
     let picture = run(source, query);
-    if picture.format == Format::Jpeg {
+    if picture.format == Some(Format::Jpeg) {
         return pixels(&picture.bytes, "fmt=png");
     }
     image::load_from_memory(&picture.bytes).unwrap().into_rgba8()
