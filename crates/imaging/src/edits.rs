@@ -43,6 +43,27 @@ pub(crate) struct Edits {
     pub negate: bool,
 }
 
+impl Edits {
+    /// Switches off what changes nothing, and spells each mirrored quarter turn in one way.
+    pub fn normalise(&mut self) {
+        if self.rotate % 90.0 == 0.0
+            && (self.flip && self.flop || (self.flip || self.flop) && self.rotate >= 180.0)
+        {
+            (self.flip, self.flop, self.rotate) = (!self.flip, !self.flop, (self.rotate + 180.0) % 360.0);
+        }
+        if self.extend == [0; 4] {
+            self.extend_with = ExtendWith::default();
+        }
+        self.crop.take_if(|crop| matches!(crop, Crop::Placed { width: 0.0, height: 0.0, .. }));
+        self.gamma.take_if(|gamma| *gamma == [1.0; 2]);
+        self.median.take_if(|side| *side <= 1);
+        self.threshold.take_if(|level| *level == 0);
+        self.blur.take_if(|sigma| *sigma == 0.0);
+        self.modulate.take_if(|modulate| *modulate == Modulate::NONE);
+        self.sharpen.take_if(|sharpen| *sharpen == Sharpen::Sigma(0.0));
+    }
+}
+
 /// Removes a border of one colour.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Trim {
@@ -93,6 +114,32 @@ pub(crate) enum Kernel {
     Mks2021,
 }
 
+impl Kernel {
+    pub const ALL: [Self; 8] = [
+        Self::Nearest,
+        Self::Linear,
+        Self::Cubic,
+        Self::Mitchell,
+        Self::Lanczos2,
+        Self::Lanczos3,
+        Self::Mks2013,
+        Self::Mks2021,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nearest => "nearest",
+            Self::Linear => "linear",
+            Self::Cubic => "cubic",
+            Self::Mitchell => "mitchell",
+            Self::Lanczos2 => "lanczos2",
+            Self::Lanczos3 => "lanczos3",
+            Self::Mks2013 => "mks2013",
+            Self::Mks2021 => "mks2021",
+        }
+    }
+}
+
 /// What `extend` pads with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum ExtendWith {
@@ -101,6 +148,19 @@ pub(crate) enum ExtendWith {
     Copy,
     Repeat,
     Mirror,
+}
+
+impl ExtendWith {
+    pub const ALL: [Self; 4] = [Self::Background, Self::Copy, Self::Repeat, Self::Mirror];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Background => "background",
+            Self::Copy => "copy",
+            Self::Repeat => "repeat",
+            Self::Mirror => "mirror",
+        }
+    }
 }
 
 /// A change in LCh.
@@ -114,6 +174,11 @@ pub(crate) struct Modulate {
     pub hue: f32,
     /// Added to L, from -100 to 100.
     pub lightness: f32,
+}
+
+impl Modulate {
+    /// No change.
+    pub const NONE: Self = Self { brightness: 1.0, saturation: 1.0, hue: 0.0, lightness: 0.0 };
 }
 
 /// How to sharpen.

@@ -16,6 +16,7 @@
 //! # Ok::<(), coldgate_imaging::BadParameter>(())
 //! ```
 
+mod canonical;
 mod codecs;
 mod colour;
 mod compose;
@@ -30,21 +31,21 @@ mod options;
 
 mod plane;
 mod pool;
-mod query;
 mod raster;
 mod recipe;
 mod resize;
 mod settings;
 mod stop;
 mod transform;
+mod url;
 
 pub use error::Error;
 pub use format::{Format, UnknownFormat};
 pub use negotiate::Accepted;
-pub use options::Options;
+pub use options::{Options, Position};
 
 pub use pool::Pool;
-pub use query::{BadParameter, Query};
 pub use settings::{BadQuality, Quality, Settings};
 pub use stop::Stop;
 pub use transform::{Picture, Transform, transform};
+pub use url::{BadParameter, Query, UnknownPosition};

@@ -1,14 +1,18 @@
 //! What a URL asks for, in a normal form that does not depend on how it was spelt.
 
-use std::fmt;
-
 use crate::Format;
-use crate::edits::Edits;
+use crate::edits::{Edits, ExtendWith, Interest};
 use crate::raster::blend;
+
+/// The quality that stands for each format's default on the common scale.
+const USUAL_QUALITY: u8 = 75;
+
+/// Where the common scale ends for AVIF, whose files grow severalfold above it to no visible gain.
+const FINEST_AVIF: u8 = 80;
 
 /// The options of one transform. Equivalent URLs give equal options, and so equal text.
 ///
-/// The text is a query string that parses back to the same options.
+/// The text is a query string. Where a native URL can ask for the options, it parses back to them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Options {
     /// In pixels of the result: `dpr` has been multiplied in.
@@ -19,6 +23,8 @@ pub struct Options {
     pub(crate) enlarge: bool,
     pub(crate) background: Rgba,
     pub(crate) quality: Option<u8>,
+    /// Whether `quality` is on one scale for all formats, and not on the codec's own.
+    pub(crate) common_scale: bool,
     pub(crate) format: Option<Format>,
     /// Only the first frame of an animation.
     pub(crate) still: bool,
@@ -52,9 +58,9 @@ impl Fit {
 
 /// The part that `cover` keeps, or the place that `contain` puts the picture in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Position {
-    pub x: Align,
-    pub y: Align,
+pub struct Position {
+    pub(crate) x: Align,
+    pub(crate) y: Align,
 }
 
 /// A place along one axis, from the left or the top.
@@ -67,7 +73,7 @@ pub(crate) enum Align {
 }
 
 impl Position {
-    fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         const COMPASS: [[&str; 3]; 3] = [
             ["northwest", "north", "northeast"],
             ["west", "center", "east"],
@@ -99,68 +105,68 @@ impl Options {
         self.format.is_none()
     }
 
+    /// The quality to encode `format` with, on its own scale, where `default` is the location's.
+    pub(crate) fn quality_for(&self, format: Format, default: u8) -> u8 {
+        let Some(quality) = self.quality else { return default };
+        if !self.common_scale {
+            return quality;
+        }
+        let finest = if format == Format::Avif { FINEST_AVIF.max(default) } else { 100 };
+        let (end, own_end) = if quality < USUAL_QUALITY { (1, 1) } else { (100, finest) };
+        let from = |start: u8, to: u8| f32::from(to) - f32::from(start);
+        let share = from(USUAL_QUALITY, quality) / from(USUAL_QUALITY, end);
+        (f32::from(default) + share * from(default, own_end)).round() as u8
+    }
+
     /// Resets every option that cannot affect the result, whatever the source is.
     pub(crate) fn normalised(mut self) -> Self {
+        self.edits.normalise();
+        self.normalise_layout();
+        self.normalise_encoding();
+        self.normalise_background();
+        self
+    }
+
+    fn normalise_layout(&mut self) {
         let sized = self.width.is_some() || self.height.is_some();
         let boxed = self.width.is_some() && self.height.is_some();
         self.enlarge &= sized;
         if !(boxed || sized && self.fit == Fit::Fill) {
             self.fit = Fit::default();
         }
-        if !(boxed && matches!(self.fit, Fit::Cover | Fit::Contain)) {
+        let cuts = boxed && self.fit == Fit::Cover;
+        let edits = &mut self.edits;
+        if !(cuts && edits.interest.is_none() || self.fit == Fit::Contain) {
             self.position = Position::default();
         }
-        if self.format == Some(Format::Png) {
-            self.quality = None;
-        }
-        let background_is_idle = if self.format == Some(Format::Jpeg) {
+        edits.interest.take_if(|interest| !cuts || *interest == Interest::Focus([0.5; 2]));
+        edits.keep_shape &= cuts && !self.enlarge;
+        edits.fill_box.take_if(|_| !sized || self.fit == Fit::Contain);
+    }
+
+    fn normalise_encoding(&mut self) {
+        let is_lossy = matches!(self.format, None | Some(Format::Jpeg | Format::Webp | Format::Avif));
+        self.quality.take_if(|quality| !is_lossy || (self.common_scale && *quality == USUAL_QUALITY));
+        self.common_scale &= self.quality.is_some();
+        self.still &= !matches!(self.format, Some(Format::Jpeg | Format::Png | Format::Avif));
+    }
+
+    fn normalise_background(&mut self) {
+        let edits = &self.edits;
+        let pads = self.fit == Fit::Contain
+            || edits.fill_box.is_some()
+            || edits.rotate % 90.0 != 0.0
+            || (edits.extend != [0; 4] && edits.extend_with == ExtendWith::Background);
+        let is_jpeg = self.format == Some(Format::Jpeg);
+        let is_idle = if is_jpeg || edits.flatten {
+            // The padding of a flattened picture is opaque too, which only JPEG sees to by itself.
             self.background = self.background.on_white();
-            self.background == Rgba::WHITE
+            self.background == Rgba::WHITE && (is_jpeg || !pads)
         } else {
-            self.fit != Fit::Contain || self.background.alpha == 0
+            !pads || self.background.alpha == 0
         };
-        if background_is_idle {
+        if is_idle {
             self.background = Rgba::default();
         }
-        self
-    }
-}
-
-impl fmt::Display for Options {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut separator = "";
-        let mut pair = |name: &str, value: &dyn fmt::Display| {
-            f.write_str(std::mem::replace(&mut separator, "&"))?;
-            f.write_str(name)?;
-            value.fmt(f)
-        };
-        // Destructured, so that a new option cannot be left out of the cache key.
-        let &Self { width, height, fit, position, enlarge, background, quality, format, .. } = self;
-        if let Some(width) = width {
-            pair("w=", &width)?;
-        }
-        if let Some(height) = height {
-            pair("h=", &height)?;
-        }
-        if fit != Fit::default() {
-            pair("fit=", &fit.name())?;
-        }
-        if position != Position::default() {
-            pair("position=", &position.name())?;
-        }
-        if enlarge {
-            pair("enlarge=", &"1")?;
-        }
-        if background != Rgba::default() {
-            let Rgba { rgb: [red, green, blue], alpha } = background;
-            pair("background=", &format_args!("{:08x}", u32::from_be_bytes([red, green, blue, alpha])))?;
-        }
-        if let Some(quality) = quality {
-            pair("q=", &quality)?;
-        }
-        if let Some(format) = format {
-            pair("fmt=", &format)?;
-        }
-        Ok(())
     }
 }

@@ -70,7 +70,7 @@ impl<'a> Transform<'a> {
             let needs = Needs { size: recipe.size(), transparent, lossless_source: header.lossless };
             accepted.choose(&settings.formats, needs)
         });
-        let encoding = Encoding { format, quality: options.quality.unwrap_or(settings.quality.of(format)) };
+        let encoding = Encoding { format, quality: options.quality_for(format, settings.quality.of(format)) };
         let target = Target {
             has_alpha: format.has_alpha(),
             chroma: encoding.chroma(),

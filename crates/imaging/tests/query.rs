@@ -50,6 +50,60 @@ fn options_without_effect_are_dropped() {
 }
 
 #[test]
+fn every_edit_is_read_under_each_of_its_names() {
+    assert_canonical(&[
+        ("resize=300x200", "w=300&h=200"),
+        ("s=300px,200px&w=50", "w=50&h=200"),
+        ("s=x200&dpr=2", "h=400"),
+        ("s=300px", "w=300"),
+        ("s=9x9&pos=Entropy", "w=9&h=9&position=entropy"),
+        ("s=9x9&gravity=attention", "w=9&h=9&position=attention"),
+        ("s=9x9&fp=25%25,0.7&pos=top", "w=9&h=9&focus=0.25,0.7"),
+        ("s=9x9&focus=25%,70%", "w=9&h=9&focus=0.25,0.7"),
+        ("kernel=MKS2021&a=0", "animated=0&kernel=mks2021"),
+        ("extract=1:2:30x40", "crop=1,2,30,40"),
+        ("crop=0,+0,+6000,+10.4", "crop=0,0,6000,10"),
+        ("trim", "trim=10,auto"),
+        ("trim=1&bg=red", "trim=1,ff0000ff"),
+        ("trim=20,auto&bg=red&extend=1", "background=ff0000ff&trim=20,auto&extend=1,1,1,1"),
+        ("extend=1+2&extendwith=mirror&bg=red", "extend=1,2,1,2&extendWith=mirror"),
+        ("extend=1,2,3&w=5&dpr=2", "w=10&extend=1,2,3,2"),
+        ("r=-90&bg=red", "rotate=270"),
+        ("rotate=-0.5deg&bg=red", "background=ff0000ff&rotate=359.5"),
+        ("flip&flop", "rotate=180"),
+        ("flop&r=270", "flip=1&rotate=90"),
+        ("flatten&bg=white", "flatten=1"),
+        ("flatten&extend=1", "background=ffffffff&flatten=1&extend=1,1,1,1"),
+        ("flatten&bg=00000080", "background=7f7f7fff&flatten=1"),
+        ("blur=0.5&sharpen&median=3&threshold=128", "median=3&threshold=128&blur=0.5&sharpen=on"),
+        ("sharpen=1", "sharpen=1"),
+        ("gamma=2.2&gammaOut=2.20", "gamma=2.2"),
+        ("gammaOut=2&gamma=1", "gamma=1&gammaOut=2"),
+        (
+            "lightness=-5&hue=-90&saturation=0&brightness=1.5",
+            "brightness=1.5&saturation=0&hue=270&lightness=-5",
+        ),
+        ("tint=%23704214&greyscale&normalise&negate", "grayscale=1&normalize=1&tint=704214ff&negate=1"),
+    ]);
+}
+
+#[test]
+fn edits_without_effect_are_dropped() {
+    let idle = "r=360 r=-0 r=-0.000000001 trim=0 trim=false extend=0 extendWith=copy blur=0 sharpen=0 sharpen=false \
+                median=1 threshold=0 gamma=1 gammaOut=2 brightness=1 hue=-360 lightness=-0 flip=0 animated \
+                kernel=lanczos3 pos=entropy focus=0,0 flip&flop&r=180";
+    for query in idle.split(' ') {
+        assert_canonical(&[(query, "")]);
+    }
+    assert_canonical(&[
+        ("s=9x9&focus=.5,.5&pos=top", "w=9&h=9"),
+        ("s=9x9&fit=contain&pos=attention", "w=9&h=9&fit=contain"),
+        ("s=9x9&fit=contain&pos=top&focus=0,0", "w=9&h=9&fit=contain&position=north"),
+        ("fmt=jpeg&animated=0", "fmt=jpeg"),
+    ]);
+}
+
+#[test]
 fn other_parameters_are_passed_on_untouched() {
     let query = parse("v=3&w=120&view=a%20b+c&&flag&amp;faq=%zz&q=50&ww=1");
     assert_eq!(query.rest, b"v=3&view=a%20b+c&flag&faq=%zz&ww=1");
@@ -61,7 +115,10 @@ fn other_parameters_are_passed_on_untouched() {
 #[test]
 fn a_bad_value_is_named() {
     let cases = "w=0 w=-1 w=1e3 w=NaN w=undefined w=16384 w=18446744073709551716 w=50%25 w=1.2.3 w=300?v=3 \
-                 h=%ff q=0 q=101 dpr=0 dpr=1,5 w=9000&dpr=2 fmt=gif fit=squash position=entropy \
+                 h=%ff q=0 q=101 dpr=0 dpr=1,5 w=9000&dpr=2 fmt=heif fmt=tiff fmt=svg fit=squash position=faces \
+                 s=0x5 resize=axb focus=2,0 fp=0.5 kernel=box a=2 crop=1,2,3 extract=0,0,0,5 trim=256 extend=1,2,3,4,5 \
+                 extend=1001 extendWith=x r=361 blur=-1 blur=1001 sharpen=11 median=26 gamma=0.9 gammaOut=4 hue=x \
+                 brightness=11 saturation=-1 lightness=101 tint=x w=9&tint= threshold=256 flip=2 \
                  pos=left+right gravity=- enlarge=maybe background=nocolour bg=%C3%A9%C3%A9%C3%A9 w=9&bg=";
     for query in cases.split(' ') {
         let name = query.rsplit('&').next().unwrap().split('=').next().unwrap();
@@ -84,12 +141,26 @@ fn a_message_is_short_and_inert() {
 
 #[test]
 fn canonical_text_parses_back_whatever_the_order() {
-    let choices: [&[&str]; 9] = [
+    let choices: &[&[&str]] = &[
         &["w=1", "w=640", "w=99.5"],
         &["h=7", "h=480"],
         &["dpr=1.5", "dpr=3"],
         &["fit=contain", "fit=contain", "fit=fill", "fit=inside", "fit=outside"],
-        &["pos=top", "pos=left", "pos=southeast"],
+        &["pos=top", "pos=left", "pos=southeast", "pos=entropy", "pos=attention"],
+        &["focus=0.1,33%25"],
+        &["animated=0"],
+        &["flip"],
+        &["flop"],
+        &["r=90", "r=180", "r=-33.3"],
+        &["trim", "trim=1", "trim=5,auto"],
+        &["crop=1,2,3,4"],
+        &["flatten"],
+        &["gamma=1", "gamma=2.2"],
+        &["gammaOut=1.1"],
+        &["extend=0", "extend=1,2,3"],
+        &["extendWith=copy"],
+        &["kernel=cubic", "median=3", "threshold=9", "blur=0.3", "greyscale", "negate", "normalize"],
+        &["sharpen", "sharpen=1", "tint=red", "hue=-1", "brightness=0", "saturation=2", "lightness=-0.1"],
         &["enlarge"],
         &["bg=white", "bg=transparent", "bg=12345678", "bg=black"],
         &["q=1", "q=100"],
