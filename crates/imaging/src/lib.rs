@@ -37,6 +37,7 @@ mod resize;
 mod settings;
 mod stop;
 mod transform;
+mod watermark;
 mod url;
 
 pub use error::Error;
@@ -49,3 +50,4 @@ pub use settings::{BadQuality, Quality, Settings};
 pub use stop::Stop;
 pub use transform::{Picture, Transform, transform};
 pub use url::{BadParameter, Query, UnknownPosition};
+pub use watermark::{Placement, Watermark};

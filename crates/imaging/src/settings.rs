@@ -1,8 +1,9 @@
 //! What the operator decides, as opposed to the URL.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
-use crate::Format;
+use crate::{Format, Watermark};
 
 /// The settings of one location.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,6 +14,8 @@ pub struct Settings {
     pub quality: Quality,
     /// The most pixels that a source or a result may have.
     pub max_pixels: u64,
+    /// Laid over every result.
+    pub watermark: Option<Arc<Watermark>>,
 }
 
 impl Default for Settings {
@@ -21,6 +24,7 @@ impl Default for Settings {
             formats: vec![Format::Avif, Format::Webp],
             quality: Quality::default(),
             max_pixels: 120_000_000,
+            watermark: None,
         }
     }
 }
@@ -34,6 +38,9 @@ impl Settings {
         let mut text = format!("q{jpeg},{webp},{avif}");
         for format in &self.formats {
             write!(text, ",{format}").expect("a String takes any text");
+        }
+        if let Some(watermark) = &self.watermark {
+            write!(text, ",wm{watermark}").expect("a String takes any text");
         }
         text
     }
