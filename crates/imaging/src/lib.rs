@@ -37,8 +37,8 @@ mod resize;
 mod settings;
 mod stop;
 mod transform;
-mod watermark;
 mod url;
+mod watermark;
 
 pub use error::Error;
 pub use format::{Format, UnknownFormat};
@@ -49,5 +49,8 @@ pub use pool::Pool;
 pub use settings::{BadQuality, Quality, Settings};
 pub use stop::Stop;
 pub use transform::{Picture, Transform, transform};
-pub use url::{BadParameter, Query, UnknownPosition};
+pub use url::{
+    Asked, BadParameter, Dialect, Grammar, Hosts, Origin, Params, Query, Reading, Rejection, Remote,
+    SigningKey, SourceParams, UnknownDialect, UnknownPosition,
+};
 pub use watermark::{Placement, Watermark};

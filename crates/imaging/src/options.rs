@@ -170,3 +170,21 @@ impl Options {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_common_scale_runs_through_each_formats_default() {
+        let own = |quality, format, default| {
+            Options { quality: Some(quality), common_scale: true, ..Options::default() }
+                .quality_for(format, default)
+        };
+        let steps = [1, 50, 75, 90, 100];
+        assert_eq!(steps.map(|quality| own(quality, Format::Jpeg, 80)), [1, 53, 80, 92, 100]);
+        assert_eq!(steps.map(|quality| own(quality, Format::Webp, 75)), steps);
+        assert_eq!(steps.map(|quality| own(quality, Format::Avif, 52)), [1, 35, 52, 69, 80]);
+        assert_eq!(own(100, Format::Avif, 90), 90);
+    }
+}

@@ -1,7 +1,7 @@
 //! Gathers a URL's parameters one by one, and makes [`Options`] of them.
 
 use super::BadParameter;
-use super::parameter::Parameter;
+use super::parameter::{Name, Parameter};
 use super::values::{self, Expected, MAX_SIDE, Manner, or_auto};
 use crate::Options;
 use crate::edits::{Interest, Modulate, Trim};
@@ -18,7 +18,7 @@ pub struct Draft {
     /// Whether `w` or `dpr` is left to client hints.
     pub auto_width: bool,
     pub auto_dpr: bool,
-    pub background: Option<Rgba>,
+    background: Option<Rgba>,
     /// From `resize`, which `w` and `h` override.
     size: [Option<f64>; 2],
     focus: Option<[f32; 2]>,
@@ -35,19 +35,15 @@ impl Draft {
     }
 
     /// Takes a decoded value, unless the parameter has had one.
-    pub fn set(
-        &mut self,
-        name: &'static str,
-        parameter: Parameter,
-        value: &[u8],
-    ) -> Result<(), BadParameter> {
+    pub fn set(&mut self, name: Name, value: &[u8]) -> Result<(), BadParameter> {
+        let parameter = name.parameter;
         let value = value.trim_ascii();
         if self.seen & parameter.bit() != 0 || (value.is_empty() && !parameter.is_flag()) {
             return Ok(());
         }
         self.seen |= parameter.bit();
         self.read(parameter, &String::from_utf8_lossy(value))
-            .map_err(|expected| BadParameter::new(name, value, expected))
+            .map_err(|expected| BadParameter::new(name.text, value, expected))
     }
 
     fn read(&mut self, parameter: Parameter, value: &str) -> Result<(), Expected> {
@@ -104,7 +100,11 @@ impl Draft {
         Ok(())
     }
 
-    fn modulate(&mut self) -> &mut Modulate {
+    pub fn is_sized(&self) -> bool {
+        [self.width, self.height].iter().chain(&self.size).any(Option::is_some)
+    }
+
+    pub fn modulate(&mut self) -> &mut Modulate {
         self.options.edits.modulate.get_or_insert(Modulate::NONE)
     }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use percent_encoding::percent_decode;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, percent_encode};
 
 /// One `name=value`, or a bare name.
 pub struct Pair<'a> {
@@ -14,10 +14,14 @@ pub struct Pair<'a> {
 }
 
 impl<'a> Pair<'a> {
-    fn new(raw: &'a [u8]) -> Self {
+    pub fn new(raw: &'a [u8]) -> Self {
         let mut halves = raw.splitn(2, |&byte| byte == b'=');
         let name = form_decoded(halves.next().unwrap_or_default());
         Self { raw, name, raw_value: halves.next().unwrap_or_default() }
+    }
+
+    pub fn is(&self, name: &str) -> bool {
+        *self.name == *name.as_bytes()
     }
 
     /// Decoded. That of a bare name is empty.
@@ -32,11 +36,27 @@ impl<'a> Pair<'a> {
 
     /// Adds it to another query string.
     pub fn append_to(&self, query: &mut Vec<u8>) {
-        if !query.is_empty() {
-            query.push(b'&');
-        }
-        query.extend_from_slice(self.raw);
+        append(query, self.raw);
     }
+}
+
+/// Adds parameters to a query string.
+pub fn append(query: &mut Vec<u8>, more: &[u8]) {
+    if !query.is_empty() {
+        query.push(b'&');
+    }
+    query.extend_from_slice(more);
+}
+
+/// The same pairs, sorted, and escaped in one way.
+pub fn canonical(query: &[u8]) -> Vec<u8> {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    let text = |pair: Pair<'_>| {
+        format!("{}={}", percent_encode(&pair.name, ESCAPED), percent_encode(&pair.value(), ESCAPED))
+    };
+    let mut texts: Vec<String> = pairs(query).map(text).collect();
+    texts.sort_unstable();
+    texts.join("&").into()
 }
 
 /// The pairs of the part of a URL after `?`.

@@ -1,5 +1,7 @@
 //! The image parameters and their names.
 
+use super::Rejection;
+
 /// One thing that a URL can set, under any of its names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Parameter {
@@ -41,7 +43,7 @@ pub enum Parameter {
 }
 
 /// The commonest come first, and a name before its aliases.
-pub const NAMES: &[(&str, Parameter)] = &[
+const NAMES: &[(&str, Parameter)] = &[
     ("w", Parameter::Width),
     ("h", Parameter::Height),
     ("q", Parameter::Quality),
@@ -90,10 +92,9 @@ pub const NAMES: &[(&str, Parameter)] = &[
 ];
 
 impl Parameter {
-    /// The parameter that has this name in any case, and the name's own spelling.
-    pub fn named(name: &[u8]) -> Option<(&'static str, Self)> {
-        let name = name.trim_ascii();
-        NAMES.iter().copied().find(|(known, _)| name.eq_ignore_ascii_case(known.as_bytes()))
+    /// Its first name.
+    pub fn name(self) -> Name {
+        Name::all().find(|name| name.parameter == self).expect("every parameter has a name")
     }
 
     /// Its place in a set of parameters.
@@ -108,5 +109,55 @@ impl Parameter {
             self,
             Enlarge | Animated | Flatten | Trim | Flip | Flop | Sharpen | Grayscale | Negate | Normalize
         )
+    }
+}
+
+/// One name of a parameter.
+#[derive(Clone, Copy)]
+pub struct Name {
+    pub text: &'static str,
+    pub parameter: Parameter,
+    /// Lower for a name than for its aliases.
+    pub rank: usize,
+}
+
+impl Name {
+    fn all() -> impl Iterator<Item = Self> {
+        NAMES.iter().enumerate().map(|(rank, &(text, parameter))| Self { text, parameter, rank })
+    }
+
+    pub fn in_any_case(text: &[u8]) -> Option<Self> {
+        let text = text.trim_ascii();
+        Self::all().find(|name| text.eq_ignore_ascii_case(name.text.as_bytes()))
+    }
+
+    pub fn exactly(text: &[u8]) -> Option<Self> {
+        Self::in_any_case(text).filter(|name| text == name.text.as_bytes())
+    }
+}
+
+/// The options that a URL may use. By default, all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Params(u64);
+
+impl Default for Params {
+    fn default() -> Self {
+        Self(u64::MAX)
+    }
+}
+
+impl Params {
+    /// Just these, each under all its names. The error is the first word that names no option.
+    pub fn from_names<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<Self, String> {
+        names.into_iter().try_fold(Self(0), |Self(bits), word| {
+            Ok(Self(bits | Name::in_any_case(word.as_bytes()).ok_or(word)?.parameter.bit()))
+        })
+    }
+
+    pub(super) fn check(self, name: Name) -> Result<(), Rejection> {
+        match self.0 & name.parameter.bit() {
+            0 => Err(Rejection::bad(format!("The option {} is not allowed here.", name.text))),
+            _ => Ok(()),
+        }
     }
 }

@@ -1,10 +1,12 @@
-//! Reads the native query string.
+//! Reads options from a query string in native syntax.
+
+use std::borrow::Cow;
 
 use super::BadParameter;
 use super::draft::Draft;
-use super::pairs::pairs;
-use super::parameter::Parameter;
-use super::values::{self, Manner};
+use super::pairs::{Pair, pairs};
+use super::parameter::{Name, Parameter};
+use super::values;
 use crate::Options;
 
 /// A query string, split into image options and everything else.
@@ -21,21 +23,54 @@ impl Query {
     ///
     /// The first value of a parameter counts, and an empty one is no value.
     pub fn parse(raw_query: &[u8]) -> Result<Self, BadParameter> {
-        let mut draft = Draft::new(Manner::Strict);
+        let mut draft = Draft::default();
         let mut rest = Vec::new();
         for pair in pairs(raw_query) {
-            let Some((name, parameter)) = Parameter::named(&pair.name) else {
-                pair.append_to(&mut rest);
-                continue;
-            };
-            let value = pair.value();
-            // A browser takes the `#` of `bg=#fff` for a fragment, and sends nothing from there on.
-            let is_colour = matches!(parameter, Parameter::Background | Parameter::Tint);
-            if is_colour && value.trim_ascii().is_empty() && pair.ends(raw_query) {
-                return Err(BadParameter::new(name, b"", values::COLOUR));
+            match Name::in_any_case(&pair.name) {
+                Some(name) => set(&mut draft, name, &pair, raw_query)?,
+                None => pair.append_to(&mut rest),
             }
-            draft.set(name, parameter, &value)?;
         }
         Ok(Self { options: draft.finish(&[])?, rest })
     }
+}
+
+/// Takes one option of a client's `query`.
+pub(super) fn set(draft: &mut Draft, name: Name, pair: &Pair<'_>, query: &[u8]) -> Result<(), BadParameter> {
+    let value = pair.value();
+    // A browser takes the `#` of `bg=#fff` for a fragment, and sends nothing from there on.
+    let is_colour = matches!(name.parameter, Parameter::Background | Parameter::Tint);
+    if is_colour && value.trim_ascii().is_empty() && pair.ends(query) {
+        return Err(BadParameter::new(name.text, b"", values::COLOUR));
+    }
+    draft.set(name, &value)
+}
+
+/// Reads an operator's options. A variable in them may be empty, or `-` for a side that is left free.
+pub(super) fn preset(preset: &[u8]) -> Result<Draft, BadParameter> {
+    let mut draft = Draft::default();
+    for pair in pairs(preset) {
+        let Some(name) = Name::in_any_case(&pair.name) else { continue };
+        let mut value = pair.value();
+        if matches!(name.parameter, Parameter::Width | Parameter::Height | Parameter::Resize) {
+            let sides = value.split(|byte| b"xX,".contains(byte));
+            if sides.clone().any(|side| side == b"-") {
+                value = sides
+                    .map(|side| if side == b"-" { b"" } else { side })
+                    .collect::<Vec<_>>()
+                    .join(&b'x')
+                    .into();
+            }
+        }
+        // `flip` switches on, but not `flip=$unset`.
+        if !(value.is_empty() && pair.raw.contains(&b'=')) {
+            draft.set(name, &value)?;
+        }
+    }
+    Ok(draft)
+}
+
+/// The first name in `query` that is no option's.
+pub(super) fn first_unknown(query: &[u8]) -> Option<Cow<'_, [u8]>> {
+    pairs(query).map(|pair| pair.name).find(|name| Name::in_any_case(name).is_none())
 }

@@ -5,18 +5,45 @@ use std::fmt;
 /// How much of a client's text a message shows, in bytes after escaping.
 const SHOWN_BYTES: usize = 32;
 
-/// A value that cannot be used. Its text names the parameter, and is safe to send to a client.
+/// A URL that is answered with an error.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("Bad value \"{shown}\" for {name}: expected {expected}.")]
-pub struct BadParameter {
-    name: &'static str,
-    shown: String,
-    expected: &'static str,
+#[error("{text}")]
+pub struct Rejection {
+    /// The HTTP status.
+    pub status: u16,
+    /// Short, names the cause, and is safe to send to a client.
+    pub text: String,
 }
 
+impl Rejection {
+    pub(super) fn bad(text: impl Into<String>) -> Self {
+        Self { status: 400, text: text.into() }
+    }
+
+    pub(super) fn forbidden(text: impl Into<String>) -> Self {
+        Self { status: 403, text: text.into() }
+    }
+
+    pub(super) fn no_source() -> Self {
+        Self::bad("The URL names no source.")
+    }
+}
+
+impl From<BadParameter> for Rejection {
+    fn from(BadParameter(text): BadParameter) -> Self {
+        Self::bad(text)
+    }
+}
+
+/// A value that cannot be used. Its text names the parameter, and is safe to send to a client.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct BadParameter(String);
+
 impl BadParameter {
-    pub(super) fn new(name: &'static str, value: &[u8], expected: &'static str) -> Self {
-        Self { name, shown: Shown(value).to_string(), expected }
+    #[cold]
+    pub(super) fn new(name: impl fmt::Display, value: &[u8], expected: &str) -> Self {
+        Self(format!("Bad value \"{}\" for {name}: expected {expected}.", Shown(value)))
     }
 }
 

@@ -191,6 +191,11 @@ fn exactly<'a, const N: usize>(value: &'a str, separators: &'a [char]) -> Option
     parts(value, separators).take(N + 1).collect::<Vec<_>>().try_into().ok()
 }
 
+/// A number written in digits alone.
+pub fn digits(value: &[u8]) -> Option<u64> {
+    str::from_utf8(value).ok().filter(|text| !text.starts_with('+'))?.parse().ok()
+}
+
 /// Reads `auto` as no value.
 pub fn or_auto<T>(value: &str, read: impl Fn(&str) -> Result<T, Expected>) -> Result<Option<T>, Expected> {
     if value.eq_ignore_ascii_case("auto") { Ok(None) } else { read(value).map(Some) }

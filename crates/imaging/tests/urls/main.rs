@@ -1,0 +1,11 @@
+//! From a URL to options and a source, or to a refusal. Nothing here opens a connection.
+
+mod hosts;
+mod imgproxy;
+mod keenpix;
+mod native;
+mod next;
+mod properties;
+mod query;
+mod signatures;
+mod support;
