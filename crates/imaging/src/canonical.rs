@@ -33,7 +33,7 @@ impl Display for Options {
         text.some(if common_scale { "commonQ=" } else { "q=" }, quality)?;
         text.some("fmt=", format)?;
         text.some("animated=", still.then_some(0))?;
-        text.edits(edits)
+        if *edits == Edits::default() { Ok(()) } else { text.edits(edits) }
     }
 }
 

@@ -44,9 +44,14 @@ pub(crate) struct Edits {
 }
 
 impl Edits {
+    /// Whether the angle is not a right one, which leaves corners to fill.
+    pub fn turns_freely(&self) -> bool {
+        ![0.0, 90.0, 180.0, 270.0].contains(&self.rotate)
+    }
+
     /// Switches off what changes nothing, and spells each mirrored quarter turn in one way.
     pub fn normalise(&mut self) {
-        if self.rotate % 90.0 == 0.0
+        if !self.turns_freely()
             && (self.flip && self.flop || (self.flip || self.flop) && self.rotate >= 180.0)
         {
             (self.flip, self.flop, self.rotate) = (!self.flip, !self.flop, (self.rotate + 180.0) % 360.0);

@@ -1,6 +1,7 @@
 //! Image transforms for coldgate: URL options in, an encoded picture out.
 //!
-//! [`Query`] reads the options and [`Accepted`] the client's formats. The canonical text of both
+//! A [`Grammar`] reads a request in any dialect, and [`Query`] a native query string alone. They give
+//! the options, and [`Accepted`] the client's formats. The canonical text of both
 //! belongs in a cache key. [`transform`] does the work, and a [`Pool`] keeps it off an event loop.
 //!
 //! ```

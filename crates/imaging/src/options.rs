@@ -119,12 +119,11 @@ impl Options {
     }
 
     /// Resets every option that cannot affect the result, whatever the source is.
-    pub(crate) fn normalised(mut self) -> Self {
+    pub(crate) fn normalise(&mut self) {
         self.edits.normalise();
         self.normalise_layout();
         self.normalise_encoding();
         self.normalise_background();
-        self
     }
 
     fn normalise_layout(&mut self) {
@@ -155,7 +154,7 @@ impl Options {
         let edits = &self.edits;
         let pads = self.fit == Fit::Contain
             || edits.fill_box.is_some()
-            || edits.rotate % 90.0 != 0.0
+            || edits.turns_freely()
             || (edits.extend != [0; 4] && edits.extend_with == ExtendWith::Background);
         let is_jpeg = self.format == Some(Format::Jpeg);
         let is_idle = if is_jpeg || edits.flatten {

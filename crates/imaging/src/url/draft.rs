@@ -42,7 +42,8 @@ impl Draft {
             return Ok(());
         }
         self.seen |= parameter.bit();
-        self.read(parameter, &String::from_utf8_lossy(value))
+        // No parameter takes U+FFFD, so the message says what this one expects.
+        self.read(parameter, str::from_utf8(value).unwrap_or("\u{fffd}"))
             .map_err(|expected| BadParameter::new(name.text, value, expected))
     }
 
@@ -108,9 +109,9 @@ impl Draft {
         self.options.edits.modulate.get_or_insert(Modulate::NONE)
     }
 
-    /// Applies `dpr`, then rounds the width to one of the sorted `widths`, if there are any.
-    pub fn finish(self, widths: &[u32]) -> Result<Options, BadParameter> {
-        let mut options = self.options;
+    /// Completes `options`. After `dpr`, the width is rounded to one of the sorted `widths`, if there are any.
+    pub fn finish(&mut self, widths: &[u32]) -> Result<(), BadParameter> {
+        let options = &mut self.options;
         let dpr = self.dpr.unwrap_or(1.0);
         let pixels = |side: f64| (side.round() as u32).max(1);
         options.width = self.width.or(self.size[0]).map(|side| pixels(side * dpr));
@@ -135,6 +136,7 @@ impl Draft {
                 trim.colour = Some(background);
             }
         }
-        Ok(options.normalised())
+        options.normalise();
+        Ok(())
     }
 }

@@ -65,7 +65,8 @@ impl Grammar {
             draft = query::preset(preset)?;
         }
         let Hints { vary, content_dpr } = Hints::apply(&mut draft, asked);
-        Ok(Reading { options: draft.finish(&self.widths)?, origin, vary, content_dpr, expires, version })
+        draft.finish(&self.widths)?;
+        Ok(Reading { options: draft.options, origin, vary, content_dpr, expires, version })
     }
 
     /// Finds the mistakes in a preset that has no variables, so that they show before any request.
@@ -73,6 +74,6 @@ impl Grammar {
         if let Some(name) = query::first_unknown(preset) {
             return Err(format!("\"{}\" is not an image option", String::from_utf8_lossy(&name)));
         }
-        query::preset(preset).and_then(|draft| draft.finish(&[])).map(drop).map_err(|bad| bad.to_string())
+        query::preset(preset).and_then(|mut draft| draft.finish(&[])).map_err(|bad| bad.to_string())
     }
 }

@@ -17,6 +17,7 @@ pub struct Hints {
 }
 
 impl Hints {
+    #[inline]
     pub fn apply(draft: &mut Draft, asked: &Asked<'_>) -> Self {
         let mut hints = Self::default();
         if draft.auto_dpr && (draft.auto_width || draft.is_sized()) {

@@ -14,6 +14,7 @@ pub struct Pair<'a> {
 }
 
 impl<'a> Pair<'a> {
+    #[inline]
     pub fn new(raw: &'a [u8]) -> Self {
         let mut halves = raw.splitn(2, |&byte| byte == b'=');
         let name = form_decoded(halves.next().unwrap_or_default());
@@ -25,6 +26,7 @@ impl<'a> Pair<'a> {
     }
 
     /// Decoded. That of a bare name is empty.
+    #[inline]
     pub fn value(&self) -> Cow<'a, [u8]> {
         form_decoded(self.raw_value)
     }
@@ -75,10 +77,12 @@ fn without_html_escape(mut pair: &[u8]) -> &[u8] {
 }
 
 /// Undoes percent-escapes and `+`. Allocates only if there are any.
+#[inline]
 fn form_decoded(raw: &[u8]) -> Cow<'_, [u8]> {
-    if !raw.iter().any(|byte| matches!(byte, b'+' | b'%')) {
-        return raw.into();
-    }
+    if raw.iter().any(|byte| matches!(byte, b'+' | b'%')) { unescaped(raw).into() } else { raw.into() }
+}
+
+fn unescaped(raw: &[u8]) -> Vec<u8> {
     let spaced: Vec<u8> = raw.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }).collect();
     percent_decode(&spaced).collect()
 }

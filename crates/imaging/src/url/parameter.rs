@@ -126,6 +126,7 @@ impl Name {
         NAMES.iter().enumerate().map(|(rank, &(text, parameter))| Self { text, parameter, rank })
     }
 
+    #[inline]
     pub fn in_any_case(text: &[u8]) -> Option<Self> {
         let text = text.trim_ascii();
         Self::all().find(|name| text.eq_ignore_ascii_case(name.text.as_bytes()))

@@ -31,7 +31,8 @@ impl Query {
                 None => pair.append_to(&mut rest),
             }
         }
-        Ok(Self { options: draft.finish(&[])?, rest })
+        draft.finish(&[])?;
+        Ok(Self { options: draft.options, rest })
     }
 }
 

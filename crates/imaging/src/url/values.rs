@@ -168,19 +168,26 @@ impl Manner {
 
     /// A plain decimal, which may be followed by its `unit`.
     pub fn number(self, value: &str, unit: &str, range: RangeInclusive<f64>) -> Option<f64> {
-        let mut points = 0;
-        let belongs = |&(at, byte): &(usize, u8)| {
-            points += usize::from(byte == b'.');
-            byte.is_ascii_digit() || (byte == b'.' && points == 1) || (at == 0 && matches!(byte, b'-' | b'+'))
-        };
-        let (number, suffix) = value.split_at(value.bytes().enumerate().take_while(belongs).count());
-        let number: f64 = number.parse().ok()?;
+        // Most are short and whole, and every cache hit comes here.
+        let (number, suffix) =
+            value.parse::<u16>().ok().map(|whole| (whole.into(), "")).or_else(|| leading_decimal(value))?;
         if self == Self::Lenient {
             return Some(number.clamp(*range.start(), *range.end()));
         }
         (range.contains(&number) && (suffix.is_empty() || suffix.eq_ignore_ascii_case(unit)))
             .then_some(number)
     }
+}
+
+/// The number that `value` starts with, and the rest.
+fn leading_decimal(value: &str) -> Option<(f64, &str)> {
+    let mut points = 0;
+    let belongs = |&(at, byte): &(usize, u8)| {
+        points += usize::from(byte == b'.');
+        byte.is_ascii_digit() || (byte == b'.' && points == 1) || (at == 0 && matches!(byte, b'-' | b'+'))
+    };
+    let (number, suffix) = value.split_at(value.bytes().enumerate().take_while(belongs).count());
+    Some((number.parse().ok()?, suffix))
 }
 
 fn parts<'a>(value: &'a str, separators: &'a [char]) -> impl Iterator<Item = &'a str> {

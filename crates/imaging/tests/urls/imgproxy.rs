@@ -34,6 +34,8 @@ fn options_are_read_under_both_names() {
                 "rot:-90/bl:2.5/sh:0.5/sa:0/ra:cubic",
                 "rotate=270&kernel=cubic&blur=2.5&saturation=0&sharpen=0.5",
             ),
+            ("fl:1", "flop=1"),
+            ("flip:t:f/rot:90", "flip=1&rotate=90"),
             ("bg:255:0:0", "background=ff0000ff&flatten=1"),
             ("background:f00/bg:", ""),
             ("q:90", "commonQ=90"),

@@ -59,6 +59,14 @@ fn a_path_is_normalised_and_escaped_again() {
 }
 
 #[test]
+fn a_file_name_in_the_path_is_decoded_once() {
+    for name in ["a%20b", "a%2Bb", "a%2520b", "100%25_x", "a%3Fb", "a%23b", "%E5%86%99", "caf%E9"] {
+        keenpix().assert_origins(&[(&format!("/img/{name}.jpg?w=5"), &format!("/{name}.jpg"))]);
+    }
+    keenpix().assert_refused(400, "/img/{}", &[("a/%2e%2e/b", ".."), ("a%0Ab", "control")]);
+}
+
+#[test]
 fn a_source_cannot_climb_or_hold_control_characters() {
     let cases = [
         ("/../a", ".."),

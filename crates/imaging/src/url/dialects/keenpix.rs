@@ -29,7 +29,12 @@ pub fn read(grammar: &Grammar, asked: &Asked<'_>, draft: &mut Draft) -> Result<F
     {
         pair.append_to(&mut listed);
     }
-    let origin = Origin::carried(grammar, &source, &grammar.as_signed(listed))?;
+    let listed = grammar.as_signed(listed);
+    // A signature covers whether there is a `url`, but not whether the path wins over it.
+    let origin = match pairs(asked.query).any(|pair| pair.is("url")) {
+        true => Origin::carried(grammar, &source, &listed)?,
+        false => Origin::carried_in_path(grammar, &source, &listed)?,
+    };
     if asked.preset.is_none() {
         read_options(grammar, asked.query, draft)?;
     }

@@ -81,6 +81,7 @@ impl Dialect {
 
 impl Grammar {
     /// The option that a name in the query stands for.
+    #[inline]
     pub(super) fn option_named(&self, name: &[u8]) -> Option<Name> {
         let option =
             if self.dialect == Dialect::Native { Name::in_any_case(name) } else { Name::exactly(name) };

@@ -69,11 +69,11 @@ fn from_scheme(path: &[u8]) -> Option<&[u8]> {
     rests.find(|rest| is_http(rest) || is_escaped(rest))
 }
 
-/// Decodes once. Text with a broken escape was never escaped, and stays as it is.
+/// Decodes once. A URL with a broken escape was never escaped as a whole, and stays as it is.
 fn decoded_if_whole(raw: &[u8]) -> Cow<'_, [u8]> {
     let is_escape =
         |after: &[u8]| after.get(..2).is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit));
     let decoded = Cow::from(percent_decode(raw));
     let is_whole = raw.split(|&byte| byte == b'%').skip(1).all(is_escape) && str::from_utf8(&decoded).is_ok();
-    if is_whole { decoded } else { raw.into() }
+    if is_whole || !is_http(&decoded) { decoded } else { raw.into() }
 }

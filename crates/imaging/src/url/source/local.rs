@@ -1,6 +1,6 @@
 //! A source that is named by its path alone.
 
-use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode, percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_encode};
 
 use super::{Origin, Rejection, check_path};
 
@@ -19,10 +19,9 @@ const PATH: &AsciiSet = &NON_ALPHANUMERIC
 /// A query keeps its own escapes.
 const QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>');
 
-/// Decodes and normalises a path, as nginx does a request's.
-pub fn origin(place: &[u8], query: &[u8]) -> Result<Origin, Rejection> {
-    let decoded = std::borrow::Cow::from(percent_decode(place));
-    check_path(&decoded)?;
+/// Normalises a decoded path, as nginx does a request's.
+pub fn origin(decoded: &[u8], query: &[u8]) -> Result<Origin, Rejection> {
+    check_path(decoded)?;
     let mut path = Vec::with_capacity(decoded.len() + 1);
     for segment in decoded.split(|&byte| byte == b'/') {
         if !path.ends_with(b"/") {

@@ -7,6 +7,8 @@ mod remote;
 
 use std::borrow::Cow;
 
+use percent_encoding::percent_decode;
+
 pub use hosts::Hosts;
 pub use remote::Remote;
 
@@ -50,8 +52,13 @@ impl Origin {
         } else if has_scheme(place) || place.starts_with(b"//") {
             Err(Rejection::bad("The source must be a path, or a URL with http:// or https://."))
         } else {
-            local::origin(place, &query)
+            local::origin(&Cow::from(percent_decode(place)), &query)
         }
+    }
+
+    /// Like [`Self::carried`], but a path is taken to be decoded already: its `%`, `?` and `#` are a file name's.
+    pub(super) fn carried_in_path(grammar: &Grammar, source: &[u8], more: &[u8]) -> Result<Self, Rejection> {
+        if has_scheme(source) { Self::carried(grammar, source, more) } else { local::origin(source, more) }
     }
 }
 

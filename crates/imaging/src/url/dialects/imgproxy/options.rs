@@ -49,6 +49,7 @@ impl<'a> Processing<'a> {
             "crop" | "c" => &[Crop],
             "trim" | "t" => &[Trim],
             "rotate" | "rot" => &[Rotate],
+            "flip" | "fl" => &[Flop, Flip],
             "background" | "bg" => &[Background],
             "blur" | "bl" => &[Blur],
             "sharpen" | "sh" => &[Sharpen],
@@ -99,6 +100,11 @@ impl<'a> Processing<'a> {
                 let position = gravity.map(|gravity| gravity.position).or(edits.fill_box);
                 edits.fill_box = extends.then(|| position.unwrap_or_default());
                 return Ok(extends);
+            }
+            Parameter::Flop | Parameter::Flip => {
+                let mirrors = if parameter == Parameter::Flop { &mut edits.flop } else { &mut edits.flip };
+                *mirrors = arguments.flag()?.unwrap_or(*mirrors);
+                return Ok(*mirrors);
             }
             Parameter::Dpr => *dpr = arguments.read(|dpr| strict.density(dpr))?,
             Parameter::Kernel => edits.kernel = arguments.read(values::kernel)?.unwrap_or_default(),
@@ -189,6 +195,10 @@ impl<'a> Processing<'a> {
         }
         if gravity.offset != [0; 2] && options.fit == Fit::Cover && draft.width.and(draft.height).is_some() {
             return Err(unsupported("gravity", " with an offset"));
+        }
+        // imgproxy mirrors after it turns, and we before.
+        if options.edits.rotate % 180.0 != 0.0 {
+            std::mem::swap(&mut options.edits.flip, &mut options.edits.flop);
         }
         (options.position, options.edits.interest) = (gravity.position, gravity.interest);
         options.edits.crop = crop.map(|(size, own)| placed(size, own.unwrap_or(gravity))).transpose()?;
