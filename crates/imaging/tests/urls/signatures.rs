@@ -144,3 +144,17 @@ fn a_secret_is_checked_and_never_shown() {
     let key = SigningKey::new("a", SECRET.as_bytes(), Dialect::Native).unwrap();
     assert_eq!(format!("{key:?}"), "SigningKey { id: \"a\", .. }");
 }
+
+#[test]
+fn the_manuals_examples_hold() {
+    let manual = include_str!("../../../../docs/dialects.md");
+    let examples: Vec<&str> = manual.split("```console\n").skip(1).collect();
+    let imgproxy = Location::new(Dialect::Imgproxy).allow("example.com").key("a", IMGPROXY_SECRET);
+    assert_eq!(examples.len(), 2);
+    for (example, location) in examples.into_iter().zip([keyed(Dialect::Native), imgproxy]) {
+        let printed = example.lines().nth(2).unwrap();
+        let url = example.lines().find(|line| line.starts_with("/img/")).unwrap();
+        assert!(url.contains(printed), "{url}");
+        location.reading(url);
+    }
+}
