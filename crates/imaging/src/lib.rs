@@ -1,8 +1,8 @@
 //! Image transforms for coldgate: URL options in, an encoded picture out.
 //!
 //! A [`Grammar`] reads a request in any dialect, and [`Query`] a native query string alone. They give
-//! the options, and [`Accepted`] the client's formats. The canonical text of both
-//! belongs in a cache key. [`transform`] does the work, and a [`Pool`] keeps it off an event loop.
+//! the options, and [`Accepted`] the client's formats. The canonical text of both belongs in a cache key.
+//! [`transform`] does the work, and a [`Pool`] keeps it off an event loop.
 //!
 //! ```
 //! use coldgate_imaging::{Accepted, Query, Settings};

@@ -53,11 +53,6 @@ impl SigningKey {
         Ok(Self { id: id.to_owned(), mac: mac.chain_update(salt), signature_bytes })
     }
 
-    /// What a URL's `kid` calls it.
-    pub fn id(&self) -> &str {
-        &self.id
-    }
-
     fn made(&self, signature: &[u8], message: &[u8]) -> bool {
         signature.len() == self.signature_bytes
             && self.mac.clone().chain_update(message).verify_truncated_left(signature).is_ok()
