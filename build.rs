@@ -24,6 +24,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .write_to_file(PathBuf::from(env::var("OUT_DIR")?).join("bindings.rs"))?;
     println!("cargo::rerun-if-changed={HEADER}");
 
+    println!("cargo::rustc-check-cfg=cfg(ngx_http_ssl)");
+    if env::var("DEP_NGINX_FEATURES")?.split(',').any(|feature| feature == "http_ssl") {
+        println!("cargo::rustc-cfg=ngx_http_ssl");
+    }
+
     // An exiting worker unloads its modules while the pool's threads may still be running this one's code.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     Ok(())

@@ -37,6 +37,7 @@ elif [ "$1" = bench ]; then
     need Varnish varnish command -v varnishd
 elif [ "$1" = test ]; then
     need openssl openssl command -v openssl
+    need "libvips's tools" libvips-tools command -v vips
     if ! perl -MTest::Nginx::Socket -e1 2>/dev/null; then
         for pair in IPC::Run=libipc-run-perl List::MoreUtils=liblist-moreutils-perl Test::Base=libtest-base-perl \
             Test::LongString=libtest-longstring-perl Text::Diff=libtext-diff-perl URI=liburi-perl \

@@ -9,6 +9,7 @@ use coldgate_admission::sizing;
 
 use crate::config::MainConf;
 use crate::image;
+use crate::nginx::log::{self, Level};
 use crate::nginx::{Event, main_conf, process, wakeup};
 
 /// How often to look for workers that have died. One of an old generation has no successor to notice.
@@ -23,21 +24,33 @@ pub fn start(main: &MainConf) -> io::Result<()> {
         return Ok(());
     }
     let cores = main.cores.get().copied().unwrap_or(NonZeroUsize::MIN);
-    if main.has_images.get() {
+    let memory = sizing::memory_limit(|path: &Path| std::fs::read_to_string(path).ok());
+    if let Some(ledger) = main.ledger.get() {
         // One worker may get all the work, as from one HTTP/2 client, so each has more than its share.
         let auto =
             NonZeroUsize::new(4 * cores.get() / process::workers()).unwrap_or(NonZeroUsize::MIN).min(cores);
-        image::start_pool(main.image_threads.get().copied().flatten().unwrap_or(auto))?;
+        let threads = main.image_threads.get().copied().flatten().unwrap_or(auto);
+        let budget = main.image_memory.get().copied().flatten().unwrap_or(sizing::transform_memory(memory));
+        image::start_pool(threads, ledger.bytes(), budget)?;
+        if process::is_first_worker() {
+            log::write(
+                Level::Notice,
+                format_args!("image_threads {threads}, image_memory {}m", budget >> 20),
+            );
+        }
     }
 
     let zones = main.zones.borrow();
     if !zones.is_empty() {
-        let memory = sizing::memory_limit(|path: &Path| std::fs::read_to_string(path).ok());
         zones.iter().for_each(|zone| zone.open(cores.get(), memory));
         wakeup::listen(deliver_notices)?;
         reap();
     }
     Ok(())
+}
+
+pub fn stop() {
+    image::stop_pool();
 }
 
 fn deliver_notices() {

@@ -40,7 +40,8 @@ include $TEST_NGINX_SCRATCH/images.conf;
 --- scenario
 release(body => sample('landscape.jpg'));
 is shape(get("/img/shoe.jpg?w=$_", port => $ENV{TEST_NGINX_SPARE})), "jpeg ${_}x" . $_ * 2 / 3 for 30, 60, 90, 120, 30;
-is scalar(fetches()), 4;
+is scalar(fetches()), 1;
+get("/img/$_.jpg?w=30", port => $ENV{TEST_NGINX_SPARE}) for 1 .. 9;
 cmp_ok connections(), '<=', 3, 'sources come over kept connections';
 
 === image-server.conf

@@ -154,3 +154,42 @@ put('a.gif', sample('chart.gif'));
 release(body => sample('chart.gif'));
 is shape(get("/$_/a.gif?w=8", 'User-Agent' => 'robot')), 'png 8x5', $_ for qw(proxy files);
 is join(' ', map { $_->path } fetches()), '/a.gif';
+
+=== a gzipped source is inflated, within the limit, and an encoding that is only a slip is ignored
+--- config
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; limit_cold zone=cold; image_transform on; image_max_bytes 2m; }
+--- scenario
+my $gzipped = sub { gzip(\$_[0], \my $bytes); $bytes };
+my $gif = sample('chart.gif');
+my %cases = (
+    always => ['png 8x5', body => $gzipped->($gif), 'Content-Encoding' => 'GZIP'],
+    private => ['png 8x5', body => $gzipped->($gif), 'Content-Encoding' => 'gzip', 'Cache-Control' => 'private'],
+    slip => ['png 8x5', body => $gif, 'Content-Encoding' => 'aws-chunked'],
+    bomb => ['status 413', body => $gzipped->($gif . "\0" x 3e6), 'Content-Encoding' => 'gzip'],
+    cut => ['status 422', body => substr($gzipped->($gif), 0, 900), 'Content-Encoding' => 'gzip'],
+);
+origin(sub { my (undef, @answer) = @{ $cases{ substr $_->path, 1 } }; $_->answer(@answer) });
+for my $name (sort keys %cases) {
+    my $client = get("/$name?w=8", 'Accept-Encoding' => 'gzip, br');
+    is shape($client) . $client->header('Content-Encoding'), $cases{$name}[0], $name;
+}
+is join('', map { $_->header('Accept-Encoding') } fetches()), '';
+
+=== a source is known by its bytes, however it is labelled or framed
+--- config
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; limit_cold zone=cold; image_transform on; }
+--- scenario
+my $jpeg = sample('portrait.jpg');
+for my $type ('binary/octet-stream', undef, 'image/png', 'text/html') {
+    release(body => $jpeg, 'Content-Type' => $type);
+    is shape(get('/' . rand() . '?w=40')), 'jpeg 40x60', $type // 'no type';
+}
+hold();
+my $unmarked = ask('/unmarked?w=40');
+my $fetch = await_held(1);
+$fetch->answer(body => $jpeg, upto => 1, 'Content-Length' => undef);
+pause(0.05);
+$fetch->finish;
+is shape($unmarked) . ', ' . shape(get('/unmarked?w=20')) . ' ' . fetches('/unmarked'), 'jpeg 40x60, jpeg 20x30 1';
+release(body => $jpeg, 'Content-Length' => int length($jpeg) / 2);
+is get('/understated?w=40')->status, 422;

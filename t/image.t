@@ -35,7 +35,7 @@ for my $client ($miss, $hit) {
     is $client->header('X-Content-Type-Options'), 'nosniff';
     is $client->header('Vary'), 'Accept';
     like $client->header('ETag'), qr/^"[0-9a-f]{32}"$/;
-    is $client->header('Set-Cookie') . $client->header('X-Secret') . $client->header('X-Accel-Expires'), '';
+    is join('', map { $client->header($_) } qw(Set-Cookie X-Secret X-Accel-Expires X-Source-Digest)), '';
 }
 is get('/a.jpg?w=90&fmt=jpeg')->header('Vary'), '';
 is get('/a.jpg?w=90&fmt=jpeg')->header('ETag'), $miss->header('ETag'), 'the same bytes have the same tag';
@@ -77,10 +77,10 @@ for my $send (\&get, \&ask) {
     my @clients = map { $send->("$path?w=60", Accept => $_) } @accepts;
     is join(' ', map { shape($_) =~ /(\w+)/ } @clients), 'jpeg avif avif avif webp';
     is tally(status => grep { $_->header('Vary') eq 'Accept' } @clients), '200 x5';
-    is scalar(fetches($path)), 3;
+    is scalar(fetches($path)), 1;
 }
 await_active(0);
-is scalar(cache_files()), 6;
+is scalar(cache_entries('image')), 6;
 
 === equivalent URLs share an entry, and nothing else does
 --- config
@@ -188,6 +188,58 @@ location / {
 --- scenario
 release(body => sample('chart.gif'));
 get('/a%20b.gif?v=1&w=40&h=20&fit=contain', Accept => 'image/webp', Plan => 'gold');
-my ($key, $head) = join('', lines(cache_files())) =~ /\nKEY: (.*?)\n(.*?)\r\n\r\n/s;
+my ($key, $head) = (cache_entries('image'))[0] =~ /\nKEY: (.*?)\n(.*?)\r\n\r\n/s;
 is $key, "image localhost http://$ENV{TEST_NGINX_ORIGIN} /from/ /a%20b.gif v=1 w=40&h=20&fit=contain q80,75,52,avif,webp webp gold";
-is join(' ', $head =~ /^([\w-]+):/mg), 'Content-Type Content-Length Cache-Control ETag X-Content-Type-Options X-Accel-Expires';
+is join(' ', $head =~ /^([\w-]+):/mg),
+    'Content-Type Content-Length Cache-Control ETag X-Source-Digest X-Content-Type-Options X-Accel-Expires';
+is +((cache_entries('source'))[0] =~ /\nKEY: (.*?)\n/)[0],
+    "source localhost http://$ENV{TEST_NGINX_ORIGIN} $ENV{TEST_NGINX_ORIGIN} /from/a%2520b.gif?v=1   gold";
+
+=== a result that names no source is served, and is made again when it expires
+--- config
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; limit_cold zone=cold; image_transform on; }
+--- scenario
+release(body => sample('chart.gif'), 'Cache-Control' => 'max-age=2');
+my $first = get('/a.gif?w=40');
+await_active(0);
+for my $path (cache_files()) {
+    # In place, with the file's length and offsets unchanged.
+    put($path, join('', lines($path)) =~ s/X-Source-Digest:/X-Somethng-Else:/r);
+}
+my $hit = get('/a.gif?w=40');
+ok $hit->gate eq 'WARM' && $hit->body eq $first->body;
+pause(3.1);
+is shape(get('/a.gif?w=40')), 'png 40x25';
+like +(cache_entries('image'))[0], qr/X-Source-Digest/;
+
+=== an SVG passes through, and cannot run a script
+--- config
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; limit_cold zone=cold; image_transform on; }
+--- scenario
+my $svg = '<?xml version="1.0"?><svg xmlns="http://www.w3.org/2000/svg"><script>alert(1)</script></svg>';
+release(body => $svg, 'Content-Type' => 'text/html');
+for my $client (map { get('/a?w=9&fmt=png') } 1, 2) {
+    is $client->header('Content-Type') . ' ' . $client->body, "image/svg+xml $svg";
+    like $client->header('Content-Security-Policy'), qr/^default-src 'none';.* sandbox$/;
+}
+
+=== the variables describe the transform, and $image_key spreads equivalent URLs alike
+--- http_config
+upstream shields { hash $image_key consistent; server $TEST_NGINX_ORIGIN; }
+--- config
+add_header X-Said "$image_source_bytes|$image_transform_time|$image_error" always;
+add_header X-Key $image_key always;
+location / { proxy_pass http://shields; proxy_cache c; limit_cold zone=cold; image_transform on; }
+location /edge/ { proxy_pass http://shields; }
+--- scenario
+my $source = sample('chart.gif');
+origin(sub { $_->answer(body => $source, status => $_->path =~ /(\d{3})/ ? $1 : 200) });
+my ($miss, $hit) = map { get('/a?w=9') } 1, 2;
+like $miss->header('X-Said'), qr/^@{[ length $source ]}\|\d+\.\d{3}\|$/;
+is $hit->header('X-Said'), '||';
+is $hit->header('X-Key'), ((cache_entries('image'))[0] =~ /\nKEY: (.*?)\n/)[0];
+is get('/404')->header('X-Said'), '||There is no such image.';
+is get('/500')->header('X-Said'), '||The origin gave no usable answer.';
+like get('/a?w=x')->header('X-Said'), qr/^\|\|Bad value/;
+my @keys = map { get("/edge/a?$_")->header('X-Key') } 'w=80', 'dpr=2&w=40', 'w=81';
+ok $keys[0] eq $keys[1] && $keys[0] ne $keys[2], "@keys";

@@ -56,12 +56,7 @@ location /uwsgi/ {
     uwsgi_cache u; uwsgi_cache_key $uri; uwsgi_cache_lock on;
 }
 --- scenario
-# A resolver that answers 127.0.0.1 to every question.
-my $dns = IO::Socket::INET->new(Proto => 'udp', LocalAddr => "127.0.0.1:$ENV{TEST_NGINX_SPARE}") or die $@;
-watch($dns, sub {
-    my $peer = $dns->recv(my $query, 512);
-    $dns->send(pack('a2 n5 a* n3 N n C4', $query, 0x8180, 1, 1, 0, 0, substr($query, 12), 0xc00c, 1, 1, 60, 4, 127, 0, 0, 1), 0, $peer);
-});
+resolver(sub { ['127.0.0.1'] });
 for my $kind (qw(kept block address name tls if-own if-outer except fastcgi scgi uwsgi)) {
     hold();
     my @clients = map { crowd(3, "/$kind/$_") } 1 .. 4;

@@ -1,21 +1,15 @@
 //! The directives. `docs/directives.md` describes them.
 
-use std::cell::OnceCell;
-use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::rc::Rc;
 
-use coldgate_imaging::{Format, Quality};
-
-use super::{LimitCold, Placed};
+use super::words::{Outcome, Parameters, flag, one_of, or_auto, pixels, positive, store, valid};
+use super::{LimitCold, Placed, image_directives as image};
 use crate::gate::{Zone, ZoneLimits};
-use crate::image::Origin;
 use crate::nginx::Arguments::{self, Many, One};
 use crate::nginx::Context::{self, Anywhere, Http, Location};
 use crate::nginx::log::Level;
 use crate::nginx::{Conf, Directive, SharedZone, wakeup};
-
-type Outcome = Result<(), String>;
 
 const fn directive(
     name: &'static CStr,
@@ -36,7 +30,7 @@ macro_rules! simple {
     };
 }
 
-pub static DIRECTIVES: [Directive; 17] = [
+pub static DIRECTIVES: [Directive; 27] = [
     directive(c"limit_cold_zone", Http, Many, limit_cold_zone),
     directive(c"limit_cold", Anywhere, Many, limit_cold),
     simple!(c"limit_cold_dry_run", dry_run, flag),
@@ -63,13 +57,29 @@ pub static DIRECTIVES: [Directive; 17] = [
     } else {
         conf.seconds(word).map(Some)
     }),
-    directive(c"image_transform", Location, One, image_transform),
-    directive(c"image_formats", Anywhere, Many, image_formats),
-    directive(c"image_quality", Anywhere, Many, image_quality),
+    directive(c"image_transform", Location, One, image::transform),
+    directive(c"image_formats", Anywhere, Many, image::formats),
+    directive(c"image_quality", Anywhere, Many, image::quality),
     simple!(c"image_max_bytes", image_max_bytes, |conf, word| positive(conf.size(word))),
     simple!(c"image_max_pixels", image_max_pixels, |_, word| positive(pixels(word))),
     simple!(c"image_timeout", image_timeout, |conf, word| positive(conf.millis(word))),
     simple!(c"image_cache_valid", image_cache_valid, |conf, word| positive(conf.seconds(word))),
+    simple!(c"image_dialect", image_dialect, |_, word| word.parse().ok()),
+    directive(c"image_options", Anywhere, One, image::options),
+    directive(c"image_widths", Anywhere, Many, image::widths),
+    directive(c"image_params", Anywhere, Many, image::params),
+    directive(c"image_source_params", Anywhere, Many, image::source_params),
+    directive(c"image_signing_key", Anywhere, Many, image::signing_key),
+    directive(c"image_allow_host", Anywhere, Many, image::allow_host),
+    directive(c"image_watermark", Anywhere, Many, image::watermark),
+    simple!(c"image_degrade", image_degrade, flag),
+    directive(c"image_memory", Http, One, |conf, words| {
+        store(
+            conf,
+            &conf.main().image_memory,
+            valid(words[0], or_auto(words[0], |word| positive(conf.size(word))))?,
+        )
+    }),
     directive(c"image_threads", Http, One, |conf, words| {
         store(conf, &conf.main().image_threads, valid(words[0], or_auto(words[0], |word| word.parse().ok()))?)
     }),
@@ -119,91 +129,4 @@ fn limit_cold(conf: &Conf, words: &[&str]) -> Outcome {
         })
     };
     store(conf, &conf.location().limit_cold, Placed { value, place: conf.place() })
-}
-
-fn image_transform(conf: &Conf, words: &[&str]) -> Outcome {
-    let choices = [("on", Some(Origin::Proxy)), ("files", Some(Origin::Files)), ("off", None)];
-    let value = valid(words[0], one_of(words[0], choices))?;
-    store(conf, &conf.location().image_transform, Placed { value, place: conf.place() })
-}
-
-fn image_formats(conf: &Conf, words: &[&str]) -> Outcome {
-    let mut formats = Vec::new();
-    for name in items(words).filter(|_| words != ["off"]) {
-        let format: Format = valid(name, name.parse().ok())?;
-        if formats.contains(&format) {
-            return Err(format!("duplicate format \"{name}\""));
-        }
-        formats.push(format);
-    }
-    store(conf, &conf.location().image_formats, formats)
-}
-
-fn image_quality(conf: &Conf, words: &[&str]) -> Outcome {
-    let mut quality = Quality::default();
-    for item in items(words) {
-        let pair = item.split_once('=').and_then(|(name, number)| name.parse().ok().zip(number.parse().ok()));
-        let (format, number) = valid(item, pair)?;
-        quality.set(format, number).map_err(|problem| format!("invalid value \"{item}\" ({problem})"))?;
-    }
-    store(conf, &conf.location().image_quality, quality)
-}
-
-/// The `name=value` arguments of a directive.
-struct Parameters<'w>(BTreeMap<&'w str, &'w str>);
-
-impl<'w> Parameters<'w> {
-    fn read(words: &[&'w str], names: &[&str]) -> Result<Self, String> {
-        let mut given = BTreeMap::new();
-        for word in words {
-            let pair = word.split_once('=').filter(|(name, _)| names.contains(name));
-            let (name, value) = pair.ok_or(format!("invalid parameter \"{word}\""))?;
-            if given.insert(name, value).is_some() {
-                return Err(format!("duplicate parameter \"{word}\""));
-            }
-        }
-        Ok(Self(given))
-    }
-
-    fn get<T>(&self, name: &str, parse: impl FnOnce(&'w str) -> Option<T>) -> Result<Option<T>, String> {
-        self.0.get(name).map(|value| valid(&format!("{name}={value}"), parse(value))).transpose()
-    }
-}
-
-fn store<T>(conf: &Conf, setting: &OnceCell<T>, value: T) -> Outcome {
-    conf.main().used.set(true);
-    setting.set(value).map_err(|_| "duplicate setting".into())
-}
-
-fn valid<T>(word: &str, parsed: Option<T>) -> Result<T, String> {
-    parsed.ok_or(format!("invalid value \"{word}\""))
-}
-
-/// The items of a list, whether spaces or commas part them.
-fn items<'w>(words: &[&'w str]) -> impl Iterator<Item = &'w str> {
-    words.iter().flat_map(|word| word.split([',', ' '])).filter(|item| !item.is_empty())
-}
-
-fn one_of<T, const N: usize>(word: &str, choices: [(&str, T); N]) -> Option<T> {
-    choices.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(word)).map(|(_, value)| value)
-}
-
-fn flag(_: &Conf, word: &str) -> Option<bool> {
-    one_of(word, [("on", true), ("off", false)])
-}
-
-fn positive(number: Option<u64>) -> Option<u64> {
-    number.filter(|&number| number > 0)
-}
-
-/// `auto` is `Some(None)`.
-fn or_auto<T>(word: &str, parse: impl FnOnce(&str) -> Option<T>) -> Option<Option<T>> {
-    if word.eq_ignore_ascii_case("auto") { Some(None) } else { parse(word).map(Some) }
-}
-
-/// A count, or with `k` or `m` thousands or millions, as cameras count them.
-fn pixels(word: &str) -> Option<u64> {
-    let scaled = |suffix: [char; 2], unit| Some((word.strip_suffix(suffix)?, unit));
-    let (digits, unit) = scaled(['m', 'M'], 1_000_000).or(scaled(['k', 'K'], 1000)).unwrap_or((word, 1));
-    digits.parse::<u64>().ok()?.checked_mul(unit)
 }

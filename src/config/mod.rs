@@ -1,20 +1,25 @@
 //! The configuration: what the directives say, and the [`Plan`] that a location makes of it.
 
 mod directives;
+mod image_directives;
+mod image_plan;
 mod plan;
+mod words;
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::rc::Rc;
+use std::sync::Arc;
 
-use coldgate_imaging::{Format, Quality};
+use coldgate_imaging::{Dialect, Format, Params, Quality, SourceParams, Watermark};
 
 pub use self::directives::DIRECTIVES;
 pub use self::plan::{Plan, merge};
 use crate::gate::Zone;
-use crate::image::Origin;
+use crate::image::{Reader, Supply};
 use crate::nginx::log::Level;
-use crate::nginx::{Conf, SharedFlags, Template, Upstreams};
+use crate::nginx::{Conf, Guards, SharedFlags, SharedZone, Template, Tls, Upstreams};
 
 /// What holds for all of `http`.
 #[derive(Default)]
@@ -22,13 +27,18 @@ pub struct MainConf {
     pub zones: RefCell<Vec<Rc<Zone>>>,
     /// `None` is `auto`.
     pub image_threads: OnceCell<Option<NonZeroUsize>>,
-    pub has_images: Cell<bool>,
+    /// In bytes. `None` is `auto`.
+    pub image_memory: OnceCell<Option<u64>>,
+    /// The memory of `image_memory`'s ledger, if any location transforms images.
+    pub ledger: OnceCell<SharedZone>,
     /// The cores that nginx may use, counted before `worker_cpu_affinity` pins a worker to one.
     pub cores: OnceCell<NonZeroUsize>,
     /// Whether any of the module's directives has been read.
     used: Cell<bool>,
     upstreams: OnceCell<Upstreams>,
     flags: SharedFlags,
+    /// By the file of certificates that each trusts. Reading one is slow.
+    tls: RefCell<BTreeMap<Vec<u8>, Option<Tls>>>,
     last_checks: RefCell<Vec<Check>>,
 }
 
@@ -73,20 +83,27 @@ struct LimitCold {
     priority: Option<Template>,
 }
 
-/// Declares the settings of a block, each unset until written or inherited.
+/// Declares the settings of a block, each unset until written or inherited. Those after the semicolon may be
+/// written many times, and are inherited by a block that writes none.
 macro_rules! location_conf {
-    ($($name:ident: $type:ty,)*) => {
+    ($($name:ident: $type:ty,)*; $($list:ident: $item:ty,)*) => {
         /// What holds for one block.
         #[derive(Default)]
         pub struct LocationConf {
             $($name: OnceCell<$type>,)*
+            $($list: RefCell<Vec<$item>>,)*
             plan: OnceCell<Plan>,
+            reader: OnceCell<Rc<Reader>>,
+            access: OnceCell<Access>,
         }
 
         impl LocationConf {
             fn inherit(&self, parent: &Self) {
                 $(if let Some(value) = parent.$name.get() {
                     self.$name.get_or_init(|| Clone::clone(value));
+                })*
+                $(if self.$list.borrow().is_empty() {
+                    self.$list.replace(parent.$list.borrow().clone());
                 })*
             }
         }
@@ -102,13 +119,23 @@ location_conf! {
     message: Rc<str>,
     share_authorized: bool,
     grace: Option<u64>,
-    image_transform: Placed<Option<Origin>>,
+    image_transform: Placed<Option<Supply>>,
     image_formats: Vec<Format>,
     image_quality: Quality,
     image_max_bytes: u64,
     image_max_pixels: u64,
     image_timeout: u64,
     image_cache_valid: u64,
+    image_dialect: Dialect,
+    image_options: Option<Template>,
+    image_widths: Vec<u32>,
+    image_params: Params,
+    image_source_params: SourceParams,
+    image_watermark: Option<Arc<Watermark>>,
+    image_degrade: bool,
+    ;
+    image_signing_keys: Placed<Option<(String, Vec<u8>)>>,
+    image_hosts: Placed<Option<(String, bool)>>,
 }
 
 impl LocationConf {
@@ -116,4 +143,21 @@ impl LocationConf {
     pub fn plan(&self) -> Option<&Plan> {
         self.plan.get()
     }
+
+    /// How its URLs are read. Every block has one, provided that the module is used anywhere.
+    pub fn reader(&self) -> Option<&Rc<Reader>> {
+        self.reader.get()
+    }
+
+    /// As with `reader`.
+    pub fn access(&self) -> Option<&Access> {
+        self.access.get()
+    }
+}
+
+/// Who may enter a block.
+pub struct Access {
+    pub guards: Guards,
+    /// Whether it is `location /` itself, and not a clause in it.
+    pub is_catch_all: bool,
 }

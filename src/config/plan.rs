@@ -2,13 +2,11 @@
 
 use std::rc::Rc;
 
-use coldgate_imaging::Settings;
-
-use super::{LimitCold, LocationConf, Placed};
+use super::{Access, LimitCold, LocationConf, Placed, image_plan};
 use crate::gate::{self, Zone};
-use crate::image::{self, Origin};
+use crate::image;
 use crate::nginx::log::Level;
-use crate::nginx::{Conf, Handler, Neighbours, Upstreams};
+use crate::nginx::{Conf, Handler, Neighbours};
 
 /// What the module does in one location.
 pub struct Plan {
@@ -25,6 +23,12 @@ pub fn merge(conf: &Conf, parent: &LocationConf) -> Result<(), String> {
     let (own, neighbours) = (conf.location(), Neighbours(conf));
     let (gate_written, image_written) = (own.limit_cold.get().is_some(), own.image_transform.get().is_some());
     own.inherit(parent);
+    let (reader, is_catch_all) = (image_plan::reader(conf)?, neighbours.location().as_deref() == Some("/"));
+    own.reader.get_or_init(|| reader.into());
+    own.access.get_or_init(|| Access {
+        guards: neighbours.guards(),
+        is_catch_all: is_catch_all && !neighbours.is_clause(),
+    });
 
     let limit = own.limit_cold.get().and_then(Placed::if_on);
     let zone = limit.map(|(limit, place)| find_zone(conf, limit, place)).transpose()?;
@@ -33,8 +37,8 @@ pub fn merge(conf: &Conf, parent: &LocationConf) -> Result<(), String> {
     if neighbours.is_clause() && !neighbours.has_handler() {
         // The location's own handler runs, with this block's settings.
         handler = parent.plan().map(|plan| plan.handler);
-    } else if let Some((&origin, place)) = transform {
-        handler = image_handler(&neighbours, upstreams, origin, image_written)
+    } else if let Some((&supply, place)) = transform {
+        handler = image_plan::handler(&neighbours, upstreams, supply, image_written)
             .map_err(|problem| format!("\"image_transform\" {problem} in {place}"))?;
     }
 
@@ -48,7 +52,7 @@ pub fn merge(conf: &Conf, parent: &LocationConf) -> Result<(), String> {
             None => Ok(()),
         };
     };
-    let image = transform.map(|(&origin, _)| image_rule(conf, origin));
+    let image = transform.map(|(&supply, place)| image_plan::rule(conf, supply, place)).transpose()?;
     let gate = limit.zip(zone).map(|((limit, _), zone)| gate_rule(conf, limit, zone, image.as_ref()));
     if let Some((_, place)) = transform.filter(|_| !neighbours.is_clause()) {
         let (slices, problem) =
@@ -73,7 +77,7 @@ pub fn merge(conf: &Conf, parent: &LocationConf) -> Result<(), String> {
 }
 
 impl<T> Placed<Option<T>> {
-    fn if_on(&self) -> Option<(&T, &str)> {
+    pub(super) fn if_on(&self) -> Option<(&T, &str)> {
         Some((self.value.as_ref()?, &self.place))
     }
 }
@@ -81,58 +85,6 @@ impl<T> Placed<Option<T>> {
 fn find_zone(conf: &Conf, limit: &LimitCold, place: &str) -> Result<Rc<Zone>, String> {
     let zone = conf.main().zones.borrow().iter().find(|zone| zone.name == limit.zone).cloned();
     zone.ok_or(format!("unknown limit_cold_zone \"{}\" in {place}", limit.zone))
-}
-
-/// The handler for an image location. It is always the proxy module's, because `proxy_cache` belongs to that.
-/// `None` where a nested location has merely inherited the directive, and serves something else.
-fn image_handler(
-    neighbours: &Neighbours<'_>,
-    upstreams: &Upstreams,
-    origin: Origin,
-    written_here: bool,
-) -> Result<Option<Handler>, &'static str> {
-    let own = neighbours.upstream_handler(upstreams);
-    let handler = match origin {
-        Origin::Proxy if own.is_some_and(|own| upstreams.is_proxy(own)) => own,
-        Origin::Files if !neighbours.has_handler() => {
-            Some(upstreams.proxy.ok_or("needs nginx's proxy module")?)
-        }
-        _ if !written_here && own.is_none() => return Ok(None),
-        Origin::Proxy => {
-            return Err("is \"on\" where there is no \"proxy_pass\" (for local images use \"files\")");
-        }
-        Origin::Files => {
-            return Err(
-                "is \"files\" where there is a \"proxy_pass\" or another handler (use \"on\" or \"off\")",
-            );
-        }
-    };
-    if neighbours.has_proxy_store() {
-        Err("cannot work with \"proxy_store\"")
-    } else if neighbours.proxies_http2() {
-        Err("cannot work with \"proxy_http_version 2\"")
-    } else {
-        Ok(handler)
-    }
-}
-
-fn image_rule(conf: &Conf, origin: Origin) -> image::Rule {
-    let (own, defaults) = (conf.location(), Settings::default());
-    conf.main().has_images.set(true);
-    let settings = Settings {
-        formats: own.image_formats.get().cloned().unwrap_or(defaults.formats),
-        quality: own.image_quality.get().copied().unwrap_or(defaults.quality),
-        max_pixels: own.image_max_pixels.get().copied().unwrap_or(defaults.max_pixels),
-    };
-    image::Rule {
-        origin,
-        fingerprint: settings.fingerprint(),
-        settings,
-        max_bytes: own.image_max_bytes.get().copied().unwrap_or(50 << 20),
-        timeout: own.image_timeout.get().copied().unwrap_or(20_000),
-        cache_valid: own.image_cache_valid.get().copied().unwrap_or(30 * 86_400),
-        authenticated: Neighbours(conf).has_authentication(),
-    }
 }
 
 fn gate_rule(conf: &Conf, limit: &LimitCold, zone: Rc<Zone>, image: Option<&image::Rule>) -> gate::Rule {

@@ -6,13 +6,16 @@ mod zone;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use coldgate_admission::{Refusal, retry_after};
+use coldgate_admission::{Millis, Refusal, retry_after};
 
 pub use self::seat::{Claim, Seat};
 pub use self::zone::{Zone, ZoneLimits};
 use crate::nginx::log::Level;
 use crate::nginx::{Code, Request, SharedFlag, Template, process};
 use crate::reply::send_uncacheable;
+
+/// How often a waiting request looks for itself, in case a worker died before it could spread its news.
+pub const RECHECK_EVERY: Millis = 1000;
 
 /// A location's `limit_cold` and its companions.
 pub struct Rule {

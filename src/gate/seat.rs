@@ -22,6 +22,8 @@ pub struct Seat {
     /// The key whose followers have yet to hear how this request fared.
     owed: Cell<Option<(Key, Sharing)>>,
     line: RefCell<Option<(Topic, Place, Rc<Waiter>)>>,
+    /// The leader that counts this request among its followers.
+    leader: Cell<Option<Ticket>>,
 }
 
 impl Seat {
@@ -33,6 +35,7 @@ impl Seat {
             ticket: None.into(),
             owed: None.into(),
             line: None.into(),
+            leader: None.into(),
         }
     }
 
@@ -56,12 +59,8 @@ impl Seat {
 
     /// Asks for a slot. If the verdict is to queue, `waker` fires when that changes.
     pub fn arrive(&self, request: Request<'_>, claim: Claim, waker: &Event) -> Verdict {
-        let Claim { key, sharing, lock, may_wait } = claim;
-        let (class, since, owner) = (self.class(request), self.since.get(), process::id());
-        let verdict = self
-            .rule
-            .zone
-            .with(|gate| gate.arrive(&Arrival { key, sharing, class, since, owner, lock, may_wait }));
+        let arrival @ Arrival { key, sharing, lock, .. } = self.arrival(request, claim);
+        let verdict = self.rule.zone.with(|gate| gate.arrive(&arrival));
         match verdict {
             Verdict::Follow | Verdict::LookAgain => return verdict,
             Verdict::Go(ticket) | Verdict::Queue(ticket) => self.ticket.set(Some(ticket)),
@@ -75,11 +74,27 @@ impl Seat {
         verdict
     }
 
+    /// Asks to lead a key, for a fetch that another seat's slot covers.
+    pub fn lead(&self, request: Request<'_>, key: Key, lock: Option<u64>) -> Verdict {
+        let arrival = self.arrival(request, Claim { key, sharing: Sharing::Leads, lock, may_wait: true });
+        let verdict = self.rule.zone.with(|gate| gate.lead(&arrival));
+        if let Verdict::Go(ticket) = verdict {
+            self.ticket.set(Some(ticket));
+            self.owed.set(Some((key, Sharing::Leads)));
+        }
+        verdict
+    }
+
+    fn arrival(&self, request: Request<'_>, Claim { key, sharing, lock, may_wait }: Claim) -> Arrival {
+        let (class, since, owner) = (self.class(request), self.since.get(), process::id());
+        Arrival { key, sharing, class, since, owner, lock, may_wait }
+    }
+
     /// Waits for the fill of `key`: `waker` fires when it ends. False if its answers are not being shared.
     pub fn follow(&self, request: Request<'_>, key: Key, waker: &Event) -> bool {
         let class = self.class(request);
         let is_shared = self.rule.zone.with(|gate| {
-            gate.follow(key, class);
+            self.leader.set(gate.follow(key, class));
             gate.in_flight(key) || !gate.is_unshared(key)
         });
         if is_shared {
@@ -94,8 +109,23 @@ impl Seat {
         self.line.borrow().as_ref()?.2.news.take()
     }
 
-    pub fn is_in_flight(&self, key: Key) -> bool {
-        self.rule.zone.with(|gate| gate.in_flight(key))
+    /// Whether `key`, which it follows, still has a leader. A new one learns of this follower here.
+    pub fn is_in_flight(&self, request: Request<'_>, key: Key) -> bool {
+        let class = self.class(request);
+        self.rule.zone.with(|gate| {
+            self.leader.get().into_iter().for_each(|leader| gate.unfollow(leader));
+            self.leader.set(gate.follow(key, class));
+        });
+        self.leader.get().is_some()
+    }
+
+    /// Whether others wait for its fill.
+    pub fn is_followed(&self) -> bool {
+        self.ticket.get().is_some_and(|ticket| self.rule.zone.with(|gate| gate.is_followed(ticket)))
+    }
+
+    pub fn has_long_queue(&self) -> bool {
+        self.rule.zone.with(|gate| gate.has_long_queue())
     }
 
     pub fn would_refresh(&self, key: Key) -> bool {
@@ -109,6 +139,9 @@ impl Seat {
     /// Leaves its line. If it was called to take over an abandoned fill and never heard, the next one is.
     pub fn stop_waiting(&self) {
         let Some((topic, place, waiter)) = self.line.take() else { return };
+        if let Some(leader) = self.leader.take() {
+            self.rule.zone.with(|gate| gate.unfollow(leader));
+        }
         let mut lines = self.rule.zone.lines.borrow_mut();
         lines.leave(place);
         if let (Topic::Fill(key), news @ Some(Ending::Abandoned)) = (topic, waiter.news.get())

@@ -95,7 +95,7 @@ impl Zone {
 
     /// Runs `work` under the zone's lock, and wakes the workers if it published anything.
     pub(super) fn with<T>(&self, work: impl FnOnce(&mut Gate<'_>) -> T) -> T {
-        self.memory.lock(|bytes| {
+        self.memory.bytes().lock(|bytes| {
             let (result, cursor) = Gate::with(bytes, process::now(), |gate| (work(gate), gate.cursor()));
             if self.memory.counter().swap(cursor, SeqCst) != cursor {
                 wakeup::ring();

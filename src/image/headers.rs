@@ -6,8 +6,9 @@ use super::lifetime;
 use crate::nginx::{Exchange, process};
 
 /// Tells the client how long the result has left. The operator's `expires`, `add_header` or
-/// `proxy_hide_header` wins over that, but can never make a personal result public.
-pub fn state_lifetime(exchange: &Exchange, authenticated: bool) {
+/// `proxy_hide_header` wins over that, but can never make a personal result public, nor outlast the time at
+/// which its URL `expires`.
+pub fn state_lifetime(exchange: &Exchange, authenticated: bool, expires: Option<u64>) {
     let request = exchange.request();
     let Some(stored) = exchange.answer().and_then(|answer| answer.headers.get("Cache-Control")) else {
         return;
@@ -20,7 +21,7 @@ pub fn state_lifetime(exchange: &Exchange, authenticated: bool) {
     let stated = if own.is_personal() {
         own
     } else if !operators.is_empty() || outgoing().next().is_none() {
-        if !authenticated {
+        if !authenticated && expires.is_none() {
             let joined = String::from_utf8_lossy(&operators.join(&b", "[..])).into_owned();
             return request.set_header("Cache-Control", Some(&*joined).filter(|joined| !joined.is_empty()));
         }
@@ -30,7 +31,9 @@ pub fn state_lifetime(exchange: &Exchange, authenticated: bool) {
         until.map_or(own, |until| lifetime::shortened(own, until.saturating_sub(process::unix_time())))
     };
     let stated = if authenticated { lifetime::made_private(stated) } else { stated };
-    if stated.is_personal() {
+    let stated = expires
+        .map_or(stated, |expires| lifetime::bounded(stated, expires.saturating_sub(process::unix_time())));
+    if stated.is_personal() || expires.is_some() {
         request.set_header("Expires", None);
     }
     request.set_header("Cache-Control", Some(&stated.to_string()));

@@ -1,209 +1,221 @@
 //! A transform on the pool. The thread plays the upstream: it writes a whole HTTP response to a socket, and
 //! nginx stores and sends that like any origin's. So it never sees an nginx pointer.
 
-use std::fs::File;
 use std::io::{self, Read, Write};
 use std::num::NonZeroUsize;
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use coldgate_imaging::{Accepted, Options, Picture, Pool, Settings};
+use coldgate_imaging::{Accepted, Error, Options, Picture, Pool, Settings, Stop, Transform};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::lifetime::{BRIEFLY, Lifetime};
-use crate::nginx::process;
+use super::budget::{Budget, Reservation, Unbooked};
+use super::problem::Problem;
+use super::response::{Made, Previous, response};
+use super::source::{self, Source, Trouble};
+use crate::nginx::{SharedBytes, process};
 
 /// nginx reads a response as fast as it can write it to disk, so this only frees a thread from a stuck worker.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 
-static POOL: OnceLock<Pool> = OnceLock::new();
+static POOL: OnceLock<(Pool, Budget)> = OnceLock::new();
 
 /// Starts this worker's threads. They end with the process.
-pub fn start_pool(threads: NonZeroUsize) -> io::Result<()> {
-    let pool = process::without_signals(|| Pool::start(threads, process::lower_thread_priority))?;
-    POOL.get_or_init(|| pool);
+pub fn start_pool(threads: NonZeroUsize, ledger: SharedBytes, memory: u64) -> io::Result<()> {
+    let start = || Pool::start(threads, process::lower_thread_priority, process::trim_memory);
+    let pool = process::without_signals(start)?;
+    POOL.get_or_init(|| (pool, Budget::open(ledger, memory)));
     Ok(())
 }
 
-pub enum Bytes {
-    Memory(Vec<u8>),
-    /// With the most that may be read of it.
-    File(File, u64),
+/// Call it as the worker exits.
+pub fn stop_pool() {
+    POOL.get().into_iter().for_each(|(_, budget)| budget.close());
 }
 
-pub struct Source {
-    pub bytes: Bytes,
-    pub lifetime: Lifetime,
-    /// False if only the closing of a connection ended it, so that it may have been cut off unnoticed.
-    pub is_whole: bool,
-}
-
-/// Why there is no picture, in words for the client.
-pub struct Problem {
-    pub status: u16,
-    pub text: String,
-    is_remembered: bool,
-}
-
-impl Problem {
-    pub fn new(status: u16, text: impl Into<String>) -> Self {
-        Self { status, text: text.into(), is_remembered: status < 500 }
-    }
-
-    pub fn missing(status: u16) -> Self {
-        Self::new(status, "There is no such image.")
-    }
-
-    pub fn forbidden() -> Self {
-        Self::new(403, "Access to the source image is denied.")
-    }
-
-    pub fn too_large(max_bytes: u64) -> Self {
-        Self::new(413, format!("The source image is larger than {max_bytes} bytes."))
-    }
-
-    pub fn unreadable() -> Self {
-        Self::new(500, "The source image could not be read.")
-    }
+/// What a job has to tell, since its thread may not call nginx. It is whole before the response is written.
+#[derive(Default)]
+pub struct Report {
+    pub source_bytes: OnceLock<usize>,
+    pub took: OnceLock<Duration>,
+    /// What the client is told, if it gets no picture.
+    pub error: OnceLock<String>,
+    /// For the error log. It may quote the source.
+    pub remark: OnceLock<String>,
+    /// Set if the source itself is no good: whether to remember that for a while.
+    pub bad_source: OnceLock<bool>,
 }
 
 pub struct Job {
-    pub source: Result<Source, Problem>,
+    pub source: Source,
+    pub previous: Option<Previous>,
     pub options: Options,
     pub accepted: Accepted,
+    /// Whether `accepted` has been narrowed to save time.
+    pub is_degraded: bool,
     pub settings: &'static Settings,
+    pub max_bytes: u64,
     /// Seconds since 1970.
     pub now: u64,
-    pub remark: Arc<OnceLock<String>>,
+    pub report: Arc<Report>,
+}
+
+/// Queues a job, or answers a problem at once, and returns the socket that the response will come from.
+pub fn submit(job: Result<Job, Problem>, report: &Report) -> io::Result<UnixStream> {
+    let ((near, far), now) = (UnixStream::pair()?, process::unix_time());
+    near.set_nonblocking(true)?;
+    match job {
+        // A few bytes into an empty socket cannot block, and should not queue behind transforms.
+        Err(problem) => answer(far, report, now, |_| Err((problem, String::new())))?,
+        Ok(job) => {
+            let (pool, budget) = POOL.get().ok_or(io::ErrorKind::NotFound)?;
+            // A failed write means that the request has ended, so nobody is left to tell.
+            pool.submit(move || drop(answer(far, &job.report, now, |stop| job.make(budget, stop))));
+        }
+    }
+    Ok(near)
+}
+
+fn answer(
+    mut socket: UnixStream,
+    report: &Report,
+    now: u64,
+    make: impl FnOnce(Stop<'_>) -> Result<Made, Trouble>,
+) -> io::Result<()> {
+    // nginx sends nothing, so the socket is only readable once it has given up waiting.
+    socket.set_nonblocking(true)?;
+    let is_unwanted = || (&socket).read(&mut [0]).is_ok();
+    if is_unwanted() {
+        return Ok(());
+    }
+    let result = catch_unwind(AssertUnwindSafe(|| make(Stop(&is_unwanted))))
+        .unwrap_or_else(|_| Err((Problem::new(500, "The image could not be transformed."), "a panic".into())))
+        .map_err(|(problem, detail)| {
+            if !detail.is_empty() {
+                report.remark.get_or_init(|| detail);
+            }
+            report.error.get_or_init(|| problem.text.clone());
+            problem
+        });
+    let (head, body) = response(result, now);
+    socket.set_nonblocking(false)?;
+    socket.set_write_timeout(Some(WRITE_TIMEOUT))?;
+    socket.write_all(head.as_bytes())?;
+    socket.write_all(&body)
 }
 
 impl Job {
-    /// Queues the job, and returns the socket that its response will come from.
-    pub fn submit(self) -> io::Result<UnixStream> {
-        let (near, far) = UnixStream::pair()?;
-        near.set_nonblocking(true)?;
-        if self.source.is_err() {
-            // A few bytes into an empty socket cannot block, and should not queue behind transforms.
-            self.answer(far, coldgate_imaging::transform)?;
+    fn make(&self, budget: &Budget, stop: Stop<'_>) -> Result<Made, Trouble> {
+        self.renew_or_transform(budget, stop).map_err(|(problem, detail)| {
+            let is_bad = matches!(problem.status, 413 | 415 | 422);
+            let (problem, detail) = match (problem.status, self.source.unknown_encoding()) {
+                (415, Some(name)) => (
+                    Problem::new(502, "The origin gave no usable answer."),
+                    format!("its source has Content-Encoding \"{name}\", which cannot be undone"),
+                ),
+                (422, _) if !self.source.is_whole => (problem.fleeting(), detail),
+                _ => (problem, detail),
+            };
+            if is_bad {
+                self.report.bad_source.get_or_init(|| problem.is_remembered);
+            }
+            (problem, detail)
+        })
+    }
+
+    fn renew_or_transform(&self, budget: &Budget, stop: Stop<'_>) -> Result<Made, Trouble> {
+        let (bytes, lifetime) = (self.source.load(self.max_bytes)?, self.source.lifetime);
+        let digest = xxh3_128(&bytes);
+        self.report.source_bytes.get_or_init(|| bytes.len());
+        if let Some(Previous { media_type, body, .. }) =
+            self.previous.as_ref().filter(|old| old.source == digest)
+            && let Ok(bytes) = source::read(body)
+        {
+            return Ok(Made { media_type: media_type.clone(), bytes, lifetime, source: Some(digest) });
+        }
+
+        let reservation = book(budget, digest)?;
+        let transform = self.open(&bytes)?;
+        let needed = transform.memory() + bytes.len() as u64;
+        if needed > budget.bytes {
+            let text = format!("The image needs {} MB of memory, above the limit.", needed.div_ceil(1 << 20));
+            return Err((Problem::new(413, &text), format!("{text} (\"image_memory\")")));
+        }
+        let picture = if reservation.take(needed) {
+            self.run(transform, stop)?
         } else {
-            let pool = POOL.get().ok_or(io::ErrorKind::NotFound)?;
-            // A failed write means that the request has ended, so nobody is left to tell.
-            pool.submit(move || drop(self.answer(far, coldgate_imaging::transform)));
-        }
-        Ok(near)
-    }
-
-    fn answer(self, mut socket: UnixStream, transform: Transform) -> io::Result<()> {
-        // nginx sends nothing, so the socket is only readable once it has given up waiting.
-        socket.set_nonblocking(true)?;
-        if socket.read(&mut [0]).is_ok() {
-            return Ok(());
-        }
-        socket.set_nonblocking(false)?;
-        socket.set_write_timeout(Some(WRITE_TIMEOUT))?;
-
-        let (now, remark) = (self.now, Arc::clone(&self.remark));
-        let result = catch_unwind(AssertUnwindSafe(|| self.make(transform))).unwrap_or_else(|_| {
-            remark.get_or_init(|| "an image transform panicked".into());
-            Err(Problem::new(500, "The image could not be transformed."))
-        });
-        let (head, body) = response(result, now);
-        socket.write_all(head.as_bytes())?;
-        socket.write_all(&body)
-    }
-
-    fn make(self, transform: Transform) -> Result<(Picture, Lifetime), Problem> {
-        let Source { bytes, lifetime, is_whole } = self.source?;
-        let bytes = match bytes {
-            Bytes::Memory(bytes) => bytes,
-            Bytes::File(file, most) => read(file, most).map_err(|error| {
-                self.remark.get_or_init(|| format!("cannot read an image: {error}"));
-                Problem::unreadable()
-            })?,
+            // What waits should hold no memory, since none is counted for it.
+            drop(transform);
+            drop(bytes);
+            if !reservation.wait_for(needed, stop.0) {
+                return Err(trouble(Error::Stopped));
+            }
+            self.run(self.open(&self.source.load(self.max_bytes)?)?, stop)?
         };
-        let picture = transform(&bytes, &self.options, self.accepted, self.settings).map_err(|error| {
-            let detail =
-                error.detail().map(|detail| format!(" ({})", detail.escape_debug())).unwrap_or_default();
-            self.remark.get_or_init(|| format!("cannot transform an image: {error}{detail}"));
-            let problem = Problem::new(error.status(), error.to_string());
-            let may_be_cut = !is_whole && problem.status == 422;
-            Problem { is_remembered: problem.is_remembered && !may_be_cut, ..problem }
-        })?;
-        Ok((picture, lifetime))
+        let (lifetime, source) =
+            if self.is_degraded { (lifetime.brief(self.now), None) } else { (lifetime, Some(digest)) };
+        Ok(Made { media_type: picture.media_type().into(), bytes: picture.bytes, lifetime, source })
+    }
+
+    fn open<'a>(&'a self, bytes: &'a [u8]) -> Result<Transform<'a>, Trouble> {
+        Transform::open(bytes, &self.options, self.accepted, self.settings).map_err(trouble)
+    }
+
+    fn run(&self, transform: Transform<'_>, stop: Stop<'_>) -> Result<Picture, Trouble> {
+        let started = Instant::now();
+        let result = transform.run(stop).map_err(trouble);
+        self.report.took.get_or_init(|| started.elapsed());
+        result
     }
 }
 
-type Transform = fn(&[u8], &Options, Accepted, &Settings) -> Result<Picture, coldgate_imaging::Error>;
-
-fn read(file: File, most: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(most) as usize);
-    file.take(most).read_to_end(&mut bytes)?;
-    Ok(bytes)
+fn book(budget: &Budget, digest: u128) -> Result<Reservation<'_>, Trouble> {
+    budget.book(digest.to_ne_bytes()).map_err(|unbooked| match unbooked {
+        Unbooked::Barred => (
+            Problem::new(422, "The source image is refused for now, because it may crash its decoder."),
+            "two workers died while decoding its source, which is refused for ten minutes".into(),
+        ),
+        Unbooked::Full => {
+            (Problem::new(503, "Too many images are being transformed."), "too many threads".into())
+        }
+    })
 }
 
-/// The head and body that nginx stores. The head's Cache-Control is only for clients.
-fn response(result: Result<(Picture, Lifetime), Problem>, now: u64) -> (String, Vec<u8>) {
-    let (status, media_type, until, more, body) = match result {
-        Ok((Picture { format, bytes }, Lifetime { until, cache_control })) => {
-            let more = format!("Cache-Control: {cache_control}\r\nETag: \"{:032x}\"", xxh3_128(&bytes));
-            (200, format.media_type(), until, more, bytes)
-        }
-        Err(Problem { status, text, is_remembered }) => {
-            let until = is_remembered.then_some(now + BRIEFLY);
-            (status, "text/plain; charset=utf-8", until, "Cache-Control: no-store".into(), text.into_bytes())
-        }
-    };
-    let reason =
-        http::StatusCode::from_u16(status).ok().and_then(|code| code.canonical_reason()).unwrap_or_default();
-    let (expires, length) = (until.map_or("0".into(), |until| format!("@{until}")), body.len());
-    let head = format!(
-        "HTTP/1.1 {status} {reason}\r\nContent-Type: {media_type}\r\nContent-Length: {length}\r\n{more}\r\n\
-         X-Content-Type-Options: nosniff\r\nX-Accel-Expires: {expires}\r\n\r\n"
-    );
-    (head, body)
+fn trouble(error: Error) -> Trouble {
+    let detail = error.detail().map(|detail| format!(" ({detail})")).unwrap_or_default();
+    (Problem::new(error.status(), error.to_string()), format!("{error}{detail}"))
 }
 
 #[cfg(test)]
 mod tests {
-    use std::sync::LazyLock;
-
-    use coldgate_imaging::Query;
-
     use super::*;
-
-    fn job() -> Job {
-        static SETTINGS: LazyLock<Settings> = LazyLock::new(Settings::default);
-        let lifetime = Lifetime { until: Some(100), cache_control: Default::default() };
-        Job {
-            source: Ok(Source { bytes: Bytes::Memory(Vec::new()), lifetime, is_whole: true }),
-            options: Query::parse(b"").unwrap().options,
-            accepted: Accepted::default(),
-            settings: &SETTINGS,
-            now: 0,
-            remark: Arc::default(),
-        }
-    }
 
     #[test]
     fn a_panic_is_a_500_that_is_not_stored() {
-        let (job, (near, far)) = (job(), UnixStream::pair().unwrap());
-        let remark = Arc::clone(&job.remark);
-        job.answer(far, |_, _, _, _| panic!("in a codec")).unwrap();
+        let (report, (near, far)) = (Report::default(), UnixStream::pair().unwrap());
+        answer(far, &report, 0, |_| panic!("in a codec")).unwrap();
         let response = io::read_to_string(near).unwrap();
         assert!(
             response.starts_with("HTTP/1.1 500 ") && response.contains("X-Accel-Expires: 0\r\n"),
             "{response}"
         );
-        assert_eq!(remark.get().unwrap(), "an image transform panicked");
+        assert_eq!(report.remark.get().unwrap(), "a panic");
     }
 
     #[test]
-    fn a_job_that_nobody_waits_for_is_skipped() {
-        let (job, (_, far)) = (job(), UnixStream::pair().unwrap());
-        let remark = Arc::clone(&job.remark);
-        job.answer(far, coldgate_imaging::transform).unwrap();
-        assert_eq!(remark.get(), None, "the empty source would have been remarked on");
+    fn a_job_that_nobody_waits_for_is_skipped_or_stopped() {
+        let (report, (_, far)) = (Report::default(), UnixStream::pair().unwrap());
+        answer(far, &report, 0, |_| panic!("it ran")).unwrap();
+        assert_eq!(report.error.get(), None);
+
+        let (near, far) = UnixStream::pair().unwrap();
+        let mut stops = [true, false];
+        let _ = answer(far, &report, 0, |stop| {
+            stops = [stop.0(), (drop(near), stop.0()).1];
+            Err(trouble(Error::Stopped))
+        });
+        assert_eq!(stops, [false, true]);
     }
 }

@@ -1,51 +1,100 @@
-//! The cache key of a result.
+//! The cache keys of a result and of its source.
 //!
-//! Stored entries are found by it, so a change here empties every operator's cache.
+//! Stored entries are found by them, so a change here empties every operator's cache.
 
 use std::os::unix::ffi::OsStrExt;
 
+use coldgate_imaging::{Origin, Reading};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 
-use super::Order;
-use crate::nginx::Exchange;
+use super::fetch::{Fetch, Head};
+use super::reader::Wish;
+use super::{Order, Reader};
+use crate::nginx::{Exchange, ProxyPass, Request};
 
 /// Spaces part the key, so no text can pass for two parts. Nor can a key made of a host and a URI, by another
 /// location of the same cache, pass for one of these.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
 
 impl Order {
+    /// The result's key. For [`Hooks::key`](crate::nginx::Hooks::key).
     pub fn key(&self, exchange: &Exchange) -> Vec<u8> {
-        let request = exchange.request();
         let stamp = self.file.as_ref().map(ToString::to_string).unwrap_or_default();
-        let source = match &self.file {
-            Some(file) => [b"file", stamp.as_bytes(), file.path.as_os_str().as_bytes()],
-            None => exchange.proxy_target(),
+        let (carried, ProxyPass { server, uri, path, .. }) = (self.wish.carried(), exchange.proxy_pass());
+        let args = self.wish.source_args();
+        let source = match (&self.file, &carried, &self.wish.reading.origin) {
+            // A file is the same whatever the other parameters say.
+            (Some(file), ..) => [b"file", stamp.as_bytes(), file.path.as_os_str().as_bytes(), b""],
+            (_, Some(url), Origin::Remote(_)) => [b"remote", &[][..], url.as_bytes(), args],
+            (_, Some(path), _) => [server, uri, path.as_bytes(), args],
+            (_, None, _) => [server, uri, path, args],
         };
-        // A file is the same whatever the other parameters say.
-        let args = if self.file.is_some() { &[] } else { self.source_args() };
-        let options = self.query.options.to_string();
-        let accepted = self.accepted.map(|accepted| accepted.to_string()).unwrap_or_default();
-        let configured =
-            request.with_args(self.source_args(), || exchange.configured_key()).unwrap_or_default();
-        let [server, prefix, path] = source;
-        let settings = self.rule.fingerprint.as_bytes();
-        join(&[
-            request.host(),
-            server,
-            prefix,
-            path,
-            args,
-            options.as_bytes(),
-            settings,
-            accepted.as_bytes(),
-            configured,
-        ])
+        let configured = configured(exchange, &self.wish);
+        self.rule.reader.key_of(exchange.request(), &self.wish, source, &self.rule.fingerprint, configured)
     }
 }
 
-fn join(parts: &[&[u8]]) -> Vec<u8> {
+impl Reader {
+    /// As much of a result's key as a location that only passes the request on can know.
+    pub fn key(&self, request: Request<'_>) -> Option<Vec<u8>> {
+        let wish = self.read(request).ok()?;
+        let carried = wish.carried();
+        let path = carried.as_ref().map_or(request.path(), |carried| carried.as_bytes());
+        Some(self.key_of(request, &wish, [b"", b"", path, wish.source_args()], "", b""))
+    }
+
+    fn key_of(
+        &self,
+        request: Request<'_>,
+        wish: &Wish,
+        source: [&[u8]; 4],
+        settings: &str,
+        configured: &[u8],
+    ) -> Vec<u8> {
+        let [server, prefix, path, args] = source;
+        let options = wish.reading.options.to_string();
+        let accepted = wish.accepted.map(|accepted| accepted.to_string()).unwrap_or_default();
+        let (options, settings, accepted) = (options.as_bytes(), settings.as_bytes(), accepted.as_bytes());
+        let key = join(
+            b"image",
+            &[request.host(), server, prefix, path, args, options, settings, accepted, configured],
+        );
+        match wish.reading.origin {
+            Origin::Own { .. } => key,
+            // What one location may fetch, another may not.
+            _ => join(&key, &[self.location.as_bytes(), &wish.reading.version]),
+        }
+    }
+}
+
+/// The key of the source that `request`, a subrequest, would ask `server` for with `head`.
+pub(super) fn of_source(request: Request<'_>, fetch: &Fetch, server: &[u8], head: &Head<'_>) -> Vec<u8> {
+    let Reading { origin, version, .. } = &fetch.wish.reading;
+    // An operator's own header may choose among an origin's files, or open a private one. Its value may as well
+    // differ with each request, so it stays out of the key, and the source is shared less widely instead.
+    let scope = match origin {
+        _ if !head.has_unusual_fields() => &[][..],
+        Origin::Own { .. } => request.path(),
+        _ => fetch.rule.reader.location.as_bytes(),
+    };
+    join(
+        b"source",
+        &[request.host(), server, head.host(), head.target, scope, version, &fetch.configured_key],
+    )
+}
+
+/// `proxy_cache_key`, as if the request had been for the source.
+pub(super) fn configured<'x>(exchange: &'x Exchange, wish: &Wish) -> &'x [u8] {
+    let (request, evaluate) = (exchange.request(), || exchange.configured_key().unwrap_or_default());
+    match wish.carried() {
+        Some(carried) => request.with_url(carried.as_bytes(), wish.source_args(), evaluate),
+        None => request.with_args(wish.source_args(), evaluate),
+    }
+}
+
+fn join(start: &[u8], parts: &[&[u8]]) -> Vec<u8> {
     let mut key = Vec::with_capacity(256);
-    key.extend_from_slice(b"image");
+    key.extend_from_slice(start);
     for part in parts {
         key.push(b' ');
         // Every hit comes here. A test with no early exit is vectorised, and nearly every part passes it.
@@ -66,7 +115,7 @@ mod tests {
 
     #[test]
     fn no_text_moves_between_parts() {
-        assert_eq!(join(&[b"a b", b"", b"a%20b\n"]), b"image a%20b  a%2520b%0A");
-        assert_ne!(join(&[b"a b", b"c"]), join(&[b"a", b"b c"]));
+        assert_eq!(join(b"image", &[b"a b", b"", b"a%20b\n"]), b"image a%20b  a%2520b%0A");
+        assert_ne!(join(b"image", &[b"a b", b"c"]), join(b"image", &[b"a", b"b c"]));
     }
 }

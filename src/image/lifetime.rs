@@ -4,6 +4,9 @@ use std::time::UNIX_EPOCH;
 
 use coldgate_admission::CacheControl;
 
+use super::Rule;
+use crate::nginx::{Exchange, process};
+
 /// Seconds for which a missing or broken source is remembered, and one that must always be revalidated is not.
 pub const BRIEFLY: u64 = 10;
 
@@ -26,9 +29,30 @@ pub struct Lifetime {
     pub cache_control: CacheControl,
 }
 
+impl Freshness<'_> {
+    /// What the source has left now, in a location.
+    pub fn lifetime(&self, exchange: &Exchange, rule: &Rule) -> Lifetime {
+        Lifetime::of(
+            self,
+            exchange.settings().valid_for(200).unwrap_or(rule.cache_valid),
+            process::unix_time(),
+        )
+    }
+}
+
 impl Lifetime {
+    /// This one, cut to end at `until`.
+    pub fn ending(self, until: u64, now: u64) -> Self {
+        Self { until: Some(until), cache_control: shortened(self.cache_control, until.saturating_sub(now)) }
+    }
+
+    /// This one, for a makeshift that should soon be replaced.
+    pub fn brief(self, now: u64) -> Self {
+        let cache_control = CacheControl { immutable: false, ..shortened(self.cache_control, BRIEFLY) };
+        Self { until: self.until.map(|until| until.min(now + BRIEFLY)), cache_control }
+    }
     /// What a source has left at `now`. `default` is for one that does not say.
-    pub fn of(source: &Freshness<'_>, default: u64, now: u64) -> Self {
+    fn of(source: &Freshness<'_>, default: u64, now: u64) -> Self {
         let said = source.cache_control;
         let age = source.age.and_then(number).unwrap_or(0);
         let by_expires = source.expires.map(|expires| {
@@ -57,6 +81,12 @@ impl Lifetime {
 pub fn shortened(stated: CacheControl, left: u64) -> CacheControl {
     let shorten = |time: Option<u64>| time.map(|time| time.min(left));
     CacheControl { max_age: shorten(stated.max_age), s_maxage: shorten(stated.s_maxage), ..stated }
+}
+
+/// `stated`, for a copy that may not be used at all after `left` seconds.
+pub fn bounded(stated: CacheControl, left: u64) -> CacheControl {
+    let stated = CacheControl { max_age: stated.max_age.or(Some(left)), ..stated };
+    CacheControl { stale_while_revalidate: None, stale_if_error: None, ..shortened(stated, left) }
 }
 
 /// `stated`, for the client's own cache only.

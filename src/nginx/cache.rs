@@ -1,8 +1,5 @@
 //! An exchange's entry in nginx's cache: its lock, its expired copy, and whether its answer will be stored.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::ptr::null_mut;
 
 use coldgate_admission::Key;
@@ -35,8 +32,8 @@ pub enum Obstacle {
 /// The entry that an exchange has looked up.
 #[derive(Clone, Copy)]
 pub struct Cache<'x> {
-    exchange: &'x Exchange,
-    raw: *mut ngx_http_cache_t,
+    pub(super) exchange: &'x Exchange,
+    pub(super) raw: *mut ngx_http_cache_t,
 }
 
 impl Exchange {
@@ -65,20 +62,28 @@ impl Exchange {
         }
     }
 
-    /// The value of `proxy_cache_key`, if one is set. For [`Hooks::key`](super::Hooks::key) of a proxy.
+    /// The value of a proxy's `proxy_cache_key`, if one is set.
     pub fn configured_key(&self) -> Option<&[u8]> {
         let cache = self.cache()?;
-        // SAFETY: nginx is making the key. The proxy module pushes one part for the directive, two without.
+        // SAFETY: the entry gets its own key back. The proxy module pushes one part for the directive, two without.
         unsafe {
+            let own = (*cache.raw).keys;
+            (*cache.raw).keys = ngx_array_t {
+                elts: self.request().pool().zeroed::<ngx_str_t>(2).cast(),
+                nelts: 0,
+                nalloc: 2,
+                ..own
+            };
             let created = self.original.create_key.map(|create| create(self.request));
+            let made = std::mem::replace(&mut (*cache.raw).keys, own);
             assert_eq!(created, Some(OK), "out of memory");
-            let parts = (*cache.raw).keys.as_slice::<ngx_str_t>();
+            let parts = made.as_slice::<ngx_str_t>();
             (parts.len() == 1).then(|| bytes(parts[0]))
         }
     }
 }
 
-impl<'x> Cache<'x> {
+impl Cache<'_> {
     /// The entry's identity among all caches.
     pub fn key(self) -> Key {
         // SAFETY: a lookup has set both.
@@ -157,16 +162,37 @@ impl<'x> Cache<'x> {
         unsafe { (*self.raw).valid_sec as u64 }
     }
 
-    /// When the expired copy that the lookup found did expire, and its raw response header.
-    pub fn expired_copy(self) -> Option<(u64, &'x [u8])> {
-        // SAFETY: with that status, nginx has read the file up to its body into `buf`, and checked it.
-        (self.status() == CacheStatus::Expired).then(|| unsafe {
-            let buffer = (*self.raw).buf;
-            let file = span((*buffer).start, (*buffer).last);
-            let header = file.as_ptr().cast::<ngx_http_file_cache_header_t>().read_unaligned();
-            let response = file.get(header.header_start.into()..header.body_start.into());
-            (header.valid_sec as u64, response.unwrap_or_default())
-        })
+    /// Says until when the answer, whose header has arrived, is stored, or the copy that it revalidates.
+    pub fn store_until(self, time: u64) {
+        // SAFETY: the entry is in the request's pool.
+        unsafe { (*self.raw).valid_sec = time as _ };
+    }
+
+    /// Has the answer stored without its ETag and Last-Modified, so that it is never revalidated.
+    pub fn drop_validators(self) {
+        // SAFETY: the upstream is live.
+        unsafe {
+            let received = &raw mut (*self.exchange.upstream).headers_in;
+            ((*received).etag, (*received).last_modified_time) = (null_mut(), -1);
+        }
+    }
+
+    /// Has lookups end with an error status until `time`, once the entry is released. That takes no file.
+    pub fn remember_error(self, status: u16, time: u64) {
+        // SAFETY: the entry is in the request's pool.
+        unsafe { ((*self.raw).error, (*self.raw).valid_sec) = (status.into(), time as _) };
+    }
+
+    /// The error status that the lookup ended with.
+    pub fn remembered_error(self) -> Option<u16> {
+        // SAFETY: the entry is in the request's pool.
+        Some(unsafe { (*self.raw).error } as u16).filter(|&status| status != 0)
+    }
+
+    /// Whether `proxy_no_cache` applies, as far as can be told so far.
+    pub fn is_forbidden(self) -> bool {
+        // SAFETY: the request is live, and nginx only reads the array.
+        unsafe { ngx_http_test_predicates(self.exchange.request, (*self.exchange.conf.get()).no_cache) != OK }
     }
 
     /// Keeps nginx from falling back on the expired copy because of its `stale-if-error`.
@@ -179,13 +205,13 @@ impl<'x> Cache<'x> {
     /// makes just after the header filters.
     pub fn obstacle(self) -> Option<Obstacle> {
         let (u, conf) = (self.exchange.upstream, self.exchange.conf.get());
-        // SAFETY: the request and upstream are live, and nginx only reads the two arrays.
+        // SAFETY: the request and upstream are live, and nginx only reads the array.
         unsafe {
             if (*u).buffering() == 0 || (*u).upgrade() != 0 {
                 Some(Obstacle::Unbuffered)
             } else if (*u).cacheable() == 0 {
                 Some(Obstacle::Forbidden)
-            } else if ngx_http_test_predicates(self.exchange.request, (*conf).no_cache) != OK {
+            } else if self.is_forbidden() {
                 Some(Obstacle::NoCacheCondition)
             } else {
                 let configured = ngx_http_file_cache_valid((*conf).cache_valid, (*u).headers_in.status_n);
@@ -245,18 +271,6 @@ impl<'x> Cache<'x> {
             }
             self.release();
             (*self.raw).error != 0
-        }
-    }
-
-    /// Removes the expired copy from the cache.
-    pub fn withdraw(self) -> std::io::Result<()> {
-        // SAFETY: a lookup that found a copy has set its cache and file name.
-        unsafe {
-            cache_zone::forget_file((*self.raw).file_cache, (*self.raw).key);
-            match std::fs::remove_file(Path::new(OsStr::from_bytes(bytes((*self.raw).file.name)))) {
-                Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
-                result => result,
-            }
         }
     }
 }

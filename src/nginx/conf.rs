@@ -1,7 +1,9 @@
 //! Reading the configuration.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::fmt::Display;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use ngx::core::NGX_CONF_ERROR;
 
@@ -25,6 +27,7 @@ pub enum Context {
 #[repr(u32)]
 pub enum Arguments {
     One = NGX_CONF_TAKE1,
+
     Many = NGX_CONF_1MORE,
 }
 
@@ -124,6 +127,14 @@ impl Conf {
     pub fn size(&self, word: &str) -> Option<u64> {
         // SAFETY: nginx only reads the string.
         unsafe { ngx_parse_offset(&mut self.pool().text(word.as_bytes())) }.try_into().ok()
+    }
+
+    /// Reads a file, which may be named relative to the configuration's directory.
+    pub fn read(&self, name: &str) -> Result<Vec<u8>, String> {
+        // SAFETY: the prefix is in the cycle's pool.
+        let directory = unsafe { bytes((*(*self.raw).cycle).conf_prefix) };
+        let path = Path::new(OsStr::from_bytes(directory)).join(name);
+        std::fs::read(&path).map_err(|error| format!("cannot read {path:?} ({error})"))
     }
 
     /// Text with variables.

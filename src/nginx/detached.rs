@@ -44,11 +44,9 @@ impl<'r> Request<'r> {
 
     /// If this is nginx's background update, the exchange whose stale answer set it off.
     pub fn update_of(self) -> Option<&'r Exchange> {
-        // SAFETY: a live subrequest's parent is live.
-        let parent = unsafe {
-            let parent = (*self.raw).parent;
-            (!parent.is_null() && (*parent).loc_conf == (*self.raw).loc_conf).then(|| Request::new(parent))?
-        };
+        // SAFETY: both requests are live.
+        let parent =
+            self.parent().filter(|parent| unsafe { (*parent.raw).loc_conf == (*self.raw).loc_conf })?;
         let posted = |exchange: &&Exchange| exchange.cache().is_some_and(|cache| cache.has_update_posted());
         Exchange::current(parent).filter(posted).filter(|_| self.is_background())
     }

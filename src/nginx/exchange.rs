@@ -36,6 +36,11 @@ pub trait Hooks: Any {
         None
     }
 
+    /// The head of the request to send in place of the upstream module's `draft`.
+    fn request(&self, _: &Exchange, _draft: &[u8]) -> Option<Vec<u8>> {
+        None
+    }
+
     /// The upstream's header has been read, and nginx has yet to act on it.
     fn answered(&self, _: &Exchange, _: Answer<'_>) {}
 
@@ -60,12 +65,15 @@ pub(super) type Callback = Option<unsafe extern "C" fn(*mut ngx_http_request_t) 
 pub(super) struct Original {
     pub conf: *mut ngx_http_upstream_conf_t,
     pub resolved: *mut ngx_http_upstream_resolved_t,
+    pub schema: ngx_str_t,
     pub create_key: Callback,
     pub create_request: Callback,
     finalize_request: Option<unsafe extern "C" fn(*mut ngx_http_request_t, ngx_int_t)>,
     pub process_header: Cell<Callback>,
     pub reinit_request: Callback,
     pub peer: Cell<(ngx_event_get_peer_pt, ngx_event_free_peer_pt)>,
+    pub start_body: Cell<Option<unsafe extern "C" fn(*mut c_void) -> ngx_int_t>>,
+    pub read_body: Cell<ngx_event_pipe_input_filter_pt>,
 }
 
 /// One request and one upstream. It lives in the request's pool.
@@ -87,6 +95,8 @@ pub struct Exchange {
     pub(super) source: Cell<*const Exchange>,
     /// Whether this one fetches another's source.
     pub(super) is_source: Cell<bool>,
+    /// The most bytes of a source's body that are written to the cache.
+    pub(super) most_stored: Cell<u64>,
     /// The connection's error flag, while it is hidden from a source's subrequest.
     pub(super) hidden_error: Cell<bool>,
     waker: OnceCell<Event>,
@@ -119,12 +129,15 @@ impl Exchange {
             let original = Original {
                 conf: (*u).conf,
                 resolved: (*u).resolved,
+                schema: (*u).schema,
                 create_key: (*u).create_key.replace(route::create_key),
                 create_request: (*u).create_request.replace(route::create_request),
                 finalize_request: (*u).finalize_request.replace(finalize_request),
                 process_header: Cell::new(None),
                 reinit_request: (*u).reinit_request,
                 peer: Cell::new((None, None)),
+                start_body: None.into(),
+                read_body: None.into(),
             };
             let exchange = Self {
                 conf: (*u).conf.read().into(),
@@ -137,6 +150,7 @@ impl Exchange {
                 states: 0.into(),
                 source: null::<Self>().into(),
                 is_source: false.into(),
+                most_stored: 0.into(),
                 hidden_error: false.into(),
                 waker: OnceCell::new(),
                 closed: false.into(),
@@ -150,16 +164,19 @@ impl Exchange {
 
     /// The body of a content handler: sets up `handler`'s upstream, and wakes `hooks` as soon as the request's
     /// body is in. `args` is the query that variables in the `*_pass` directive see.
-    pub fn begin(request: Request<'_>, handler: Handler, args: Option<&[u8]>, hooks: impl Hooks) -> Code {
+    /// The error is what `handler` failed with.
+    pub fn begin(
+        request: Request<'_>,
+        handler: Handler,
+        args: Option<&[u8]>,
+        hooks: impl Hooks,
+    ) -> Result<Code, Code> {
         let r = request.raw;
         // SAFETY: the request is live. If the handler began to read a body and nginx has yet to call the
         // body's `post_handler`, that call is the one that would have started the upstream.
         unsafe {
             let earlier = (*r).request_body;
-            let exchange = match Self::create(request, handler, args, Box::new(hooks)) {
-                Ok(exchange) => exchange,
-                Err(code) => return code,
-            };
+            let exchange = Self::create(request, handler, args, Box::new(hooks))?;
             let body = (*r).request_body;
             let pending = body != earlier
                 && (*bits(r)).request_body_no_buffering() == 0
@@ -170,7 +187,7 @@ impl Exchange {
                 exchange.wake_hooks();
             }
         }
-        Code(DONE)
+        Ok(Code(DONE))
     }
 
     /// The exchange of the request's present location.
@@ -230,6 +247,12 @@ impl Exchange {
         })
     }
 
+    /// Whether a thread is reading its cache file. The hooks are woken when that is done.
+    pub fn is_busy(&self) -> bool {
+        // SAFETY: the request is live.
+        unsafe { (*bits(self.request)).aio() != 0 }
+    }
+
     /// Cancels whatever would wake the hooks.
     pub fn cancel_wake(&self) {
         if let Some(waker) = self.waker.get() {
@@ -261,6 +284,16 @@ impl Exchange {
             if watch && ((*read).ready() != 0 || self.request().client_left()) {
                 ngx_post_event(read, &raw mut ngx_posted_events);
             }
+        }
+    }
+
+    /// Has nginx end a request whose client has left, as it does at once when there is nothing to store.
+    pub fn abandon(&self) {
+        // SAFETY: the request is live, and whoever called the hooks holds another reference to it. While its
+        // upstream runs, the read handler is nginx's check for a broken connection.
+        unsafe {
+            (*self.upstream).set_cacheable(0);
+            (*self.request).read_event_handler.into_iter().for_each(|check| check(self.request));
         }
     }
 
@@ -299,7 +332,7 @@ pub(super) unsafe extern "C" fn resume(r: *mut ngx_http_request_t) {
         if exchange.closed.get() {
             // The request was terminated during a read by a thread, and has been waiting for that.
             ngx_http_finalize_request(r, ERROR);
-        } else if (*bits(r)).aio() == 0 && log::guard(|| exchange.waker().post()).is_none() {
+        } else if !exchange.is_busy() && log::guard(|| exchange.waker().post()).is_none() {
             exchange.finish(Code(ERROR));
         }
     }

@@ -19,12 +19,16 @@ pub struct MappedFile<'r> {
 }
 
 impl<'r> MappedFile<'r> {
-    /// Maps the request's URI.
-    pub fn of(request: Request<'r>) -> Self {
+    /// Maps the request's URI, or else finds `other`, which starts with a slash, under the same root or alias.
+    pub fn of(request: Request<'r>, other: Option<&[u8]>) -> Self {
         let (mut path, mut root_len) = (ngx_str_t::empty(), 0);
         // SAFETY: the request is live. nginx returns the end of the path that it has written.
         let end = allocated(unsafe { ngx_http_map_uri_to_path(request.raw, &mut path, &mut root_len, 0) });
         path.len = end.addr() - path.data.addr();
+        if let Some(other) = other {
+            // SAFETY: the path starts with the root.
+            path = request.pool().text(&[&unsafe { bytes(path) }[..root_len], other].concat());
+        }
         Self { request, path }
     }
 

@@ -50,11 +50,26 @@ pub(super) fn variables(from: Request<'_>, to: Request<'_>, rule: impl Fn(&[u8])
     }
 }
 
+/// A request's value of the variable, if the configuration uses that anywhere.
+pub(super) fn value(request: Request<'_>, name: &str) -> Option<*mut ngx_http_variable_value_t> {
+    let index =
+        definitions(request).iter().position(|definition| definition.name.as_bytes() == name.as_bytes())?;
+    // SAFETY: the request has a value for every definition.
+    Some(unsafe { (*request.raw).variables.add(index) })
+}
+
 /// Drops the remembered value of `$request_uri`, which nginx takes to be constant.
 pub(super) fn forget_request_uri(request: Request<'_>) {
-    let is_it = |definition: &ngx_http_variable_t| definition.name.as_bytes() == b"request_uri";
-    if let Some(index) = definitions(request).iter().position(is_it) {
-        // SAFETY: the request has a value for every definition, and zeroes mean "not evaluated".
-        unsafe { (*request.raw).variables.add(index).write_bytes(0, 1) };
+    // SAFETY: zeroes mean "not evaluated".
+    value(request, "request_uri").into_iter().for_each(|value| unsafe { value.write_bytes(0, 1) });
+}
+
+/// Drops every value but those of the client's headers, since any other may depend on the URI.
+pub(super) fn forget_all(request: Request<'_>) {
+    for (index, definition) in definitions(request).iter().enumerate() {
+        if !definition.name.as_bytes().starts_with(b"http_") {
+            // SAFETY: the request has a value for every definition, and zeroes mean "not evaluated".
+            unsafe { (*request.raw).variables.add(index).write_bytes(0, 1) };
+        }
     }
 }

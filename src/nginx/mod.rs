@@ -2,7 +2,8 @@
 //!
 //! Three rules make the faces sound, and the `SAFETY` comments lean on them:
 //!
-//! 1. **One thread.** No type here is `Send`, so nginx is only called from the event loop.
+//! 1. **One thread.** No type here that leads to nginx is `Send` but [`SharedBytes`], so all else in nginx is only
+//!    called from the event loop.
 //! 2. **Borrowed for a callback.** A [`Request`] or [`Exchange`] is only lent to code that nginx, or an event
 //!    holding a reference count, is running for it. Its pool outlives that call, and so does all in the pool.
 //! 3. **No `&mut`.** nginx calls back into the module while the module calls nginx, so nginx's structs are
@@ -28,12 +29,16 @@ pub mod log;
 mod module;
 mod neighbours;
 mod pool;
+mod probe;
 pub mod process;
+mod remote;
 mod request;
+mod resolver;
 mod route;
 mod settings;
 mod shared;
 mod source;
+mod stored;
 mod sys;
 mod variable;
 pub mod wakeup;
@@ -47,8 +52,12 @@ pub use exchange::{Exchange, Flow, Hooks};
 pub use file::MappedFile;
 pub use headers::Headers;
 pub use module::main_conf;
-pub use neighbours::{Handler, Neighbours, Upstreams};
+pub use neighbours::{Guards, Handler, Neighbours, Upstreams};
+pub use remote::{Server, Tls};
 pub use request::{Code, Request};
+pub use resolver::Resolution;
 pub use route::Found;
-pub use shared::{SharedFlag, SharedFlags, SharedZone};
+pub use shared::{SharedBytes, SharedFlag, SharedFlags, SharedZone};
+pub use source::{ProxyPass, USER_AGENT};
+pub use stored::Extent;
 pub use variable::Variable;

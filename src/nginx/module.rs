@@ -134,6 +134,7 @@ unsafe extern "C" fn init_process(_: *mut ngx_cycle_t) -> ngx_int_t {
 }
 
 unsafe extern "C" fn exit_process(_: *mut ngx_cycle_t) {
+    log::guard(worker::stop);
     wakeup::write();
 }
 

@@ -164,15 +164,73 @@ impl Neighbours<'_> {
         move |_| size.is_some_and(|size| unsafe { *size } > 0)
     }
 
-    /// Whether `auth_basic` or `auth_request` guards it.
-    pub fn has_authentication(&self) -> bool {
-        // SAFETY: the first sets a complex value slot. The second's configuration starts with its URI.
+    /// Whether the location is chosen by a prefix, or an exact path, which is then its name.
+    pub fn is_chosen_by_name(&self) -> bool {
+        // SAFETY: the configuration is live.
+        unsafe { (*self.core()).regex.is_null() && (*self.core()).named() == 0 }
+    }
+
+    /// Whether `resolver` names a server.
+    pub fn has_resolver(&self) -> bool {
+        // SAFETY: the core module gives every block a resolver, if only one with no servers.
+        unsafe { (*(*self.core()).resolver).connections.nelts > 0 }
+    }
+
+    /// `proxy_ssl_trusted_certificate`, or nothing.
+    pub fn trusted_certificate(&self) -> Vec<u8> {
+        // SAFETY: the directive sets a string slot.
+        self.setting("proxy_ssl_trusted_certificate").map_or(&[][..], |file| unsafe { bytes(*file) }).to_vec()
+    }
+
+    /// What guards it.
+    pub fn guards(&self) -> Guards {
+        // SAFETY: the first two set complex value slots. The configuration of `auth_request` starts with its
+        // URI, and that of `deny` is three arrays of rules, each of which may be null.
         unsafe {
-            let realm = self
-                .setting::<*const ngx_http_complex_value_t>("auth_basic")
-                .and_then(|realm| (*realm).as_ref());
-            realm.is_some_and(|realm| realm.value.as_bytes() != b"off")
-                || self.setting::<ngx_str_t>("auth_request").is_some_and(|uri| (*uri).len > 0)
+            let text = |directive| {
+                let value = self.setting::<*const ngx_http_complex_value_t>(directive)?;
+                Some(bytes((*value).as_ref()?.value).to_vec())
+            };
+            let rules =
+                self.setting::<[*const ngx_array_t; 3]>("deny").map_or([std::ptr::null(); 3], |all| *all);
+            let rules = rules.into_iter().filter_map(|rules| rules.as_ref());
+            let rules = rules.flat_map(|rules| {
+                bytes(ngx_str_t { data: rules.elts.cast(), len: rules.nelts * rules.size })
+            });
+            let unless_empty = |text: Vec<u8>| Some(text).filter(|text| !text.is_empty());
+            Guards {
+                user_file: text("auth_basic")
+                    .filter(|realm| realm != b"off")
+                    .map(|_| text("auth_basic_user_file").unwrap_or_default()),
+                request: self.setting("auth_request").and_then(|uri| unless_empty(bytes(*uri).to_vec())),
+                addresses: unless_empty(rules.copied().collect()),
+            }
         }
+    }
+}
+
+/// A location's `auth_basic`, `auth_request`, and `allow` and `deny`, in a form that can be compared.
+#[derive(Clone)]
+pub struct Guards {
+    user_file: Option<Vec<u8>>,
+    request: Option<Vec<u8>>,
+    addresses: Option<Vec<u8>>,
+}
+
+impl Guards {
+    /// Whether they tell one user from another.
+    pub fn authenticate(&self) -> bool {
+        self.user_file.is_some() || self.request.is_some()
+    }
+
+    /// Whether each of `other` is among these.
+    pub fn include(&self, other: &Self) -> bool {
+        [
+            (&self.user_file, &other.user_file),
+            (&self.request, &other.request),
+            (&self.addresses, &other.addresses),
+        ]
+        .into_iter()
+        .all(|(own, other)| other.is_none() || own == other)
     }
 }

@@ -88,6 +88,12 @@ impl<'r> Request<'r> {
         unsafe { (*(*self.raw).connection).error() != 0 }
     }
 
+    /// The parent of a subrequest.
+    pub fn parent(self) -> Option<Self> {
+        // SAFETY: a live subrequest's parent is live.
+        unsafe { (!(*self.raw).parent.is_null()).then(|| Self::new((*self.raw).parent)) }
+    }
+
     /// Whether something has read a user name from its credentials, as `auth_basic` does.
     pub fn has_user(self) -> bool {
         // SAFETY: the request is live.
@@ -111,6 +117,18 @@ impl<'r> Request<'r> {
         unsafe { bytes((*self.raw).args) }
     }
 
+    /// `$uri`.
+    pub fn path(self) -> &'r [u8] {
+        // SAFETY: the text lasts as long as the request.
+        unsafe { bytes((*self.raw).uri) }
+    }
+
+    /// The path as the client wrote it, unless nginx has put another in its place.
+    pub fn original_path(self) -> Option<&'r [u8]> {
+        // SAFETY: the request is live.
+        (unsafe { (*bits(self.raw)).valid_unparsed_uri() } != 0).then(|| self.raw_path())
+    }
+
     /// The path of `$request_uri`, as the client wrote it.
     pub(super) fn raw_path(self) -> &'r [u8] {
         // SAFETY: the text lasts as long as the request.
@@ -127,6 +145,18 @@ impl<'r> Request<'r> {
             let result = work();
             ((*self.raw).args, (*self.raw).unparsed_uri) = before;
             inherit::forget_request_uri(self);
+            result
+        }
+    }
+
+    /// As `with_args`, with `path` for the request's own too.
+    pub fn with_url<T>(self, path: &[u8], args: &[u8], work: impl FnOnce() -> T) -> T {
+        // SAFETY: the request is live, and the strings put back are its own.
+        unsafe {
+            let (path, before) = (self.pool().text(path), ((*self.raw).uri, (*self.raw).unparsed_uri));
+            ((*self.raw).uri, (*self.raw).unparsed_uri) = (path, path);
+            let result = self.with_args(args, work);
+            ((*self.raw).uri, (*self.raw).unparsed_uri) = before;
             result
         }
     }

@@ -35,6 +35,8 @@ pub(super) enum Route {
     /// It has come back out.
     Parked,
     Origin,
+    /// To these, in place of the configured upstream.
+    Addresses(*mut ngx_http_upstream_resolved_t),
     /// To no server at all, so that nginx falls back on the expired copy.
     Stale,
     Socket(UnixStream),
@@ -86,21 +88,37 @@ impl Exchange {
         self.proceed(Route::Socket(socket));
     }
 
-    /// Whether the request that `fetch` would send contains `text`.
-    pub fn would_send(&self, text: &[u8]) -> bool {
+    /// The head of the request that the upstream's own module would send.
+    pub fn draft(&self) -> Option<&[u8]> {
         // SAFETY: the upstream is idle, and `fetch` builds its request anew. The head is in the first buffer.
         unsafe {
             (*self.upstream).request_bufs = null_mut();
-            if self.original.create_request.is_none_or(|create| create(self.request) != OK) {
-                return true;
-            }
+            self.original.create_request.filter(|create| create(self.request) == OK)?;
             let head = (*std::mem::take(&mut (*self.upstream).request_bufs)).buf;
-            memchr::memmem::find(span((*head).pos, (*head).last), text).is_some()
+            Some(span((*head).pos, (*head).last))
         }
     }
 
+    /// Builds the request to send, and lets the hooks rewrite it.
+    fn create_request(&self) -> Option<()> {
+        // SAFETY: nginx is about to send it. The head is in the first buffer, and the new one is in the pool.
+        unsafe {
+            self.original.create_request.filter(|create| create(self.request) == OK)?;
+            let buffer = (*(*self.upstream).request_bufs).buf;
+            if let Some(head) = log::guard(|| self.hooks.request(self, span((*buffer).pos, (*buffer).last)))?
+            {
+                let text = self.request().pool().text(&head);
+                ((*buffer).start, (*buffer).pos) = (text.data, text.data);
+                ((*buffer).end, (*buffer).last) = (text.data.add(text.len), text.data.add(text.len));
+                // The error log shows it.
+                (*self.upstream).uri = self.request().pool().text(head.split(|&byte| byte == b' ').nth(1)?);
+            }
+        }
+        Some(())
+    }
+
     /// Goes on from `Found::Nothing`, without a second lookup.
-    fn proceed(&self, route: Route) {
+    pub(super) fn proceed(&self, route: Route) {
         self.cancel_wake();
         self.listen_for_answer();
         // SAFETY: the settings are this exchange's own. `create_request` turns the cache on again.
@@ -173,7 +191,7 @@ pub(super) unsafe extern "C" fn create_key(r: *mut ngx_http_request_t) -> ngx_in
             return exchange.original.create_key.map_or(ERROR, |create| create(r));
         };
         let keys = &raw mut (*(*r).cache).keys;
-        (*keys).nelts = 0;
+
         allocated(ngx_array_push(keys)).cast::<ngx_str_t>().write(exchange.request().pool().text(&key));
         exchange.settings().make_room_for_key(key.len());
         OK
@@ -188,13 +206,14 @@ pub(super) unsafe extern "C" fn create_request(r: *mut ngx_http_request_t) -> ng
         let conf = exchange.conf.get();
         (*conf).set_cache((*exchange.original.conf).cache());
         let route = exchange.route.take();
-        let to_origin = matches!(route, Route::Origin);
+        let (to_origin, to_addresses) =
+            (matches!(route, Route::Origin), matches!(route, Route::Addresses(_)));
         exchange.route.set(route);
-        if to_origin {
-            let code = exchange.original.create_request.map_or(ERROR, |create| create(r));
-            if code != OK || exchange.upstream_block().is_null() {
-                return code;
-            }
+        if (to_origin || to_addresses) && exchange.create_request().is_none() {
+            return ERROR;
+        }
+        if to_origin && exchange.upstream_block().is_null() {
+            return OK;
         }
         (*exchange.upstream).resolved = null_mut();
         (*conf).upstream = &raw mut DETOUR;
@@ -222,6 +241,10 @@ unsafe extern "C" fn take_route(
                     .peer
                     .set(((*u).peer.get.replace(get_server), (*u).peer.free.replace(free_server)));
                 code
+            }
+            Route::Addresses(resolved) => {
+                ((*u).resolved, (*u).ssl_name) = (resolved, (*resolved).host);
+                ngx_http_upstream_create_round_robin_peer(r, resolved)
             }
             route @ (Route::Stale | Route::Socket(_)) => {
                 exchange.route.set(route);

@@ -42,12 +42,16 @@ impl Settings<'_> {
         self.configured().cache_lock_timeout as u64
     }
 
-    /// Says whether the next lookup may wait in nginx's lock, if that is on. nginx would end such a wait by
-    /// sending the request to the origin uncached, so its timeout is put out of reach.
-    pub fn allow_lock(&self, allow: bool) {
+    /// `proxy_cache_lock`.
+    pub fn has_lock(&self) -> bool {
+        self.configured().cache_lock != 0
+    }
+
+    /// Says whether the next lookup uses nginx's lock. nginx would end a wait in it by sending the request to
+    /// the origin uncached, so its timeout is put out of reach.
+    pub fn use_lock(&self, lock: bool) {
         const A_DAY: ngx_msec_t = 86_400_000;
-        let lock = if allow { self.configured().cache_lock } else { 0 };
-        self.edit(|conf| (conf.cache_lock, conf.cache_lock_timeout) = (lock, A_DAY));
+        self.edit(|conf| (conf.cache_lock, conf.cache_lock_timeout) = (lock.into(), A_DAY));
     }
 
     /// Whether `proxy_cache_use_stale` allows stale answers in any case at all.
@@ -111,17 +115,36 @@ impl Settings<'_> {
         self.set_buffering(true);
     }
 
-    /// Sets the exchange up to read a source as it arrives, whatever its headers ask of nginx.
+    /// Sets the exchange up to read a source as it arrives, whatever its headers ask of nginx. Whether it is
+    /// stored, and for how long, is up to the hooks.
     pub(super) fn expect_source(&self) {
         self.edit(|conf| {
             (conf.ignore_headers, conf.intercept_errors, conf.ignore_client_abort) = (!0, 0, 1);
             (conf.pass_request_headers, conf.pass_request_body) = (1, 0);
-            conf.buffer_size = conf.buffer_size.max(64 * 1024);
+            conf.buffer_size = conf.buffer_size.max(60 * 1024);
+            conf.bufs = ngx_bufs_t { num: 2, size: 64 * 1024 };
+            conf.busy_buffers_size = conf.buffer_size.max(conf.bufs.size);
+            (conf.cache_valid, conf.cache_bypass, conf.cache_revalidate) = (null_mut(), null_mut(), 1);
         });
+        self.use_no_stale();
         self.set_buffering(false);
     }
 
-    fn set_buffering(&self, on: bool) {
+    /// Makes the next lookup pass the cache by, as `proxy_cache_bypass` does.
+    pub fn bypass_cache(&self) {
+        let pool = self.0.request().pool();
+        let (array, always) = (pool.zeroed::<ngx_array_t>(1), pool.zeroed::<ngx_http_complex_value_t>(1));
+        // SAFETY: both are new. A complex value with no script is its text.
+        unsafe { ((*always).value, (*array).elts, (*array).nelts) = (literal("1"), always.cast(), 1) };
+        self.edit(|conf| conf.cache_bypass = array);
+    }
+
+    /// Makes nginx treat a 304 that has just arrived like any other answer.
+    pub fn do_not_revalidate(&self) {
+        self.edit(|conf| conf.cache_revalidate = 0);
+    }
+
+    pub(super) fn set_buffering(&self, on: bool) {
         // SAFETY: the upstream is live and has not started. Zero is "no limit", whether this nginx keeps the
         // rate as a number or as a pointer.
         unsafe {

@@ -43,7 +43,7 @@ impl SharedZone {
         unsafe { (*self.slab()).data.cast() }
     }
 
-    /// How many bytes `lock` lends.
+    /// How many bytes it has.
     pub fn size(&self) -> usize {
         // SAFETY: written once, in `init`.
         unsafe { (*self.head()).len }
@@ -55,12 +55,28 @@ impl SharedZone {
         unsafe { &(*self.head()).counter }
     }
 
-    /// Lends the bytes, 8-aligned, to one process at a time.
-    pub fn lock<T>(&self, work: impl FnOnce(&mut [u8]) -> T) -> T {
+    /// Its bytes, in a worker.
+    pub fn bytes(&self) -> SharedBytes {
+        SharedBytes(self.slab())
+    }
+}
+
+/// The bytes of a [`SharedZone`]. A worker never unmaps them, and any thread may take their mutex.
+#[derive(Clone, Copy)]
+pub struct SharedBytes(*mut ngx_slab_pool_t);
+
+// SAFETY: the mutex is atomics and a semaphore, and guards all that is reached through the pointer.
+unsafe impl Send for SharedBytes {}
+// SAFETY: as above.
+unsafe impl Sync for SharedBytes {}
+
+impl SharedBytes {
+    /// Lends the bytes, 8-aligned, to one thread of one process at a time.
+    pub fn lock<T>(self, work: impl FnOnce(&mut [u8]) -> T) -> T {
         // SAFETY: the mutex makes the slice exclusive. A nested call would deadlock, not alias.
         unsafe {
-            let _held = SlabLock::new(self.slab());
-            work(std::slice::from_raw_parts_mut(self.head().add(1).cast(), self.size()))
+            let (_held, head) = (SlabLock::new(self.0), (*self.0).data.cast::<Head>());
+            work(std::slice::from_raw_parts_mut(head.add(1).cast(), (*head).len))
         }
     }
 }
@@ -95,7 +111,7 @@ unsafe extern "C" fn init(zone: *mut ngx_shm_zone_t, _: *mut c_void) -> ngx_int_
         let events = **(*cycle).conf_ctx.add(ngx_events_module.index);
         let events: *mut ngx_event_conf_t = *slot(events, &raw const ngx_event_core_module);
         if CStr::from_ptr((*events).name.cast()) != c"epoll" {
-            log::write_to((*zone).shm.log, Level::Emerg, "\"limit_cold_zone\" needs \"use epoll\"");
+            log::write_to((*zone).shm.log, Level::Emerg, "coldgate needs \"use epoll\"");
             return ERROR;
         }
 

@@ -9,7 +9,8 @@ use super::pool::allocated;
 use super::sys::*;
 use super::{Exchange, Handler, Hooks, Request};
 
-const USER_AGENT: &str = concat!("coldgate/", env!("CARGO_PKG_VERSION"));
+/// What the module calls itself to an origin.
+pub const USER_AGENT: &str = concat!("coldgate/", env!("CARGO_PKG_VERSION"));
 
 /// Variables that would carry the client's credentials, ranges, conditions or preferences to the origin. In a
 /// source's subrequest they are empty, even where `proxy_set_header` names them.
@@ -26,47 +27,51 @@ fn is_withheld(name: &[u8]) -> bool {
     prefixes.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
 }
 
+/// What `proxy_pass` came to for a request.
+pub struct ProxyPass<'x> {
+    /// The scheme and server.
+    pub server: &'x [u8],
+    /// Its URI, which may be empty.
+    pub uri: &'x [u8],
+    /// Whether it has variables, in which case a URI is the whole target and not a prefix.
+    pub is_dynamic: bool,
+    /// The request's path, as the proxy module would take it.
+    pub path: &'x [u8],
+}
+
 impl Exchange {
-    /// Starts a GET for this request's path with the query `args`, through `handler` and past the cache. It
-    /// carries none of the client's headers. `hooks` are woken to `fetch` it.
+    /// Starts a GET for this request's path with the query `args`, through `handler`. It carries none of the
+    /// client's headers. `hooks` are woken to look it up and fetch it.
     pub fn start_source(&self, handler: Handler, args: &[u8], hooks: impl Hooks) -> Option<()> {
-        let (r, mut sr) = (self.request, null_mut());
-        // SAFETY: the request is live, and the subrequest shares its pool. As a background subrequest it takes
-        // no part in the order of output. nginx has posted it, so its write handler runs next.
+        // SAFETY: the request is live, and the subrequest shares its pool. nginx has posted it, so its write
+        // handler runs next.
         unsafe {
-            let on_end = self.request().pool().zeroed::<ngx_http_post_subrequest_t>(1);
-            (*on_end).handler = Some(contain);
-            (*on_end).data = std::ptr::from_ref(self).cast_mut().cast();
-            let flags = (NGX_HTTP_SUBREQUEST_CLONE | NGX_HTTP_SUBREQUEST_BACKGROUND) as ngx_uint_t;
-            if ngx_http_subrequest(r, &raw mut (*r).uri, null_mut(), &mut sr, on_end, flags) != OK {
-                return None;
-            }
-            (*sr).write_event_handler = Some(ngx_http_request_empty_handler);
-            let subrequest = Request::new(sr);
-            make_anonymous(self.request(), subrequest);
+            let on_end = (contain as _, std::ptr::from_ref(self).cast_mut().cast());
+            let subrequest =
+                anonymous_subrequest(self.request(), (*self.request).uri, NGX_HTTP_SUBREQUEST_CLONE, on_end)?;
             subrequest.set_args(args);
             self.captures.give_to(subrequest);
 
             let created = Self::create(subrequest, handler, None, Box::new(hooks)).ok();
             // This drops the handler's reference or, if it failed, the subrequest's own.
-            ngx_http_finalize_request(sr, DONE);
+            ngx_http_finalize_request(subrequest.raw, DONE);
             let source = created?;
             source.settings().expect_source();
-            (*source.upstream).method = (*sr).method_name;
+            (*source.upstream).method = (*subrequest.raw).method_name;
             source.is_source.set(true);
             self.source.set(source);
-            (*sr).write_event_handler = Some(resume);
+            (*subrequest.raw).write_event_handler = Some(resume);
         }
         Some(())
     }
 
-    /// The exchange that `start_source` began.
+    /// The exchange that `start_source` began last.
     pub fn source(&self) -> Option<&Self> {
         // SAFETY: it is in the same pool.
         unsafe { self.source.get().as_ref() }
     }
 
-    /// Ends the source's fetch if it still runs, and makes its `$upstream_*` values this request's.
+    /// Breaks off the source's upstream if that still runs, and makes its `$upstream_*` values this request's.
     pub fn end_source(&self) {
         let Some(source) = self.source() else { return };
         // SAFETY: both requests are live, and the source's upstream is not on the call stack. Its cleanup is
@@ -75,8 +80,8 @@ impl Exchange {
             if let Some(&Some(stop)) = (*source.upstream).cleanup.as_ref() {
                 stop(source.request.cast());
             }
-            let (ours, theirs) =
-                (&raw mut (*self.request).upstream_states, (*source.request).upstream_states);
+            let ours = &raw mut (*self.request).upstream_states;
+            let theirs = std::mem::take(&mut (*source.request).upstream_states);
             if (*ours).is_null() {
                 *ours = theirs;
             } else if let Some(theirs) = theirs.as_ref() {
@@ -87,43 +92,84 @@ impl Exchange {
         }
     }
 
-    /// The URL that `start_source` would fetch, without its query: the scheme and server of `proxy_pass`, the
-    /// URI of `proxy_pass`, and the request's path as the proxy module would take it.
-    pub fn proxy_target(&self) -> [&[u8]; 3] {
+    /// Has nginx write the body of the answer, whose header has arrived, to the cache, and give up once that is
+    /// longer than `most`.
+    pub fn store_body(&self, most: u64) {
+        self.settings().set_buffering(true);
+        self.most_stored.set(most);
+        // SAFETY: the upstream is live, and has not started on the body.
+        self.original.start_body.set(unsafe { (*self.upstream).input_filter_init.replace(start_body) });
+    }
+
+    /// How much of a body nginx has written to the cache.
+    pub fn stored_len(&self) -> u64 {
+        // SAFETY: the upstream is live. It only has a temporary file if it has a cache entry.
+        unsafe {
+            let temp = (*self.upstream).pipe.as_ref().and_then(|pipe| pipe.temp_file.as_ref());
+            temp.map_or(0, |temp| {
+                (temp.offset as u64).saturating_sub((*(*self.request).cache).body_start as u64)
+            })
+        }
+    }
+
+    /// Its `proxy_pass`.
+    pub fn proxy_pass(&self) -> ProxyPass<'_> {
         // SAFETY: the upstream is the proxy module's, whose context is longer than what is read of it here.
         // Its layout is checked before any pointer in it is followed.
         unsafe {
             let module = (*self.upstream).output.tag.cast::<ngx_module_t>();
             let context = (*slot::<coldgate_proxy_ctx_t>((*self.request).ctx, module)).read();
             assert!(
-                context.key_start.data == (*self.upstream).schema.data,
+                context.key_start.data == self.original.schema.data,
                 "unknown layout of the proxy module"
             );
             let verbatim = context.uri.len == 0 && (*bits(self.request)).valid_unparsed_uri() != 0;
-            let path = if verbatim { self.request().raw_path() } else { bytes((*self.request).uri) };
-            [bytes(context.key_start), bytes(context.uri), path]
+            ProxyPass {
+                server: bytes(context.key_start),
+                uri: bytes(context.uri),
+                is_dynamic: !self.original.resolved.is_null(),
+                path: if verbatim { self.request().raw_path() } else { bytes((*self.request).uri) },
+            }
         }
     }
 }
 
-/// Turns a clone into a GET with no body and no headers but a User-Agent. `proxy_set_header` can still pass
-/// on those of the client's that are not withheld.
-fn make_anonymous(client: Request<'_>, clone: Request<'_>) {
-    inherit::variables(client, clone, |name| match name {
-        _ if is_withheld(name) => Inherit::Never,
-        _ if name.starts_with(b"http_") || name == b"remote_user" => Inherit::Always,
-        _ => Inherit::IfKnown,
-    });
+type OnEnd = unsafe extern "C" fn(*mut ngx_http_request_t, *mut c_void, ngx_int_t) -> ngx_int_t;
+
+/// A GET with no body and no headers but a User-Agent, which does nothing until it is given a handler. Being
+/// in the background, it takes no part in the order of output. `proxy_set_header` can still pass on those of
+/// the client's headers that are not withheld.
+pub(super) fn anonymous_subrequest(
+    client: Request<'_>,
+    mut uri: ngx_str_t,
+    flags: u32,
+    (handler, data): (OnEnd, *mut c_void),
+) -> Option<Request<'_>> {
     // SAFETY: both requests are live and share a pool. Zeroes are "no such header".
     unsafe {
-        let (from, to) = (&raw const (*client.raw).headers_in, &raw mut (*clone.raw).headers_in);
+        let on_end = client.pool().copy(&ngx_http_post_subrequest_t { handler: Some(handler), data }, 1);
+        let (flags, mut sr) = ((flags | NGX_HTTP_SUBREQUEST_BACKGROUND) as ngx_uint_t, null_mut());
+        if ngx_http_subrequest(client.raw, &mut uri, null_mut(), &mut sr, on_end, flags) != OK {
+            return None;
+        }
+        (*sr).write_event_handler = Some(ngx_http_request_empty_handler);
+        let subrequest = Request::new(sr);
+        inherit::variables(client, subrequest, |name| match name {
+            _ if is_withheld(name) => Inherit::Never,
+            b"remote_user" | b"image_key" => Inherit::Always,
+            _ if name.starts_with(b"http_") => Inherit::Always,
+            _ => Inherit::IfKnown,
+        });
+
+        let (from, to) = (&raw const (*client.raw).headers_in, &raw mut (*sr).headers_in);
         to.write_bytes(0, 1);
         ((*to).server, (*to).x_forwarded_for) = ((*from).server, (*from).x_forwarded_for);
         ((*to).content_length_n, (*to).keep_alive_n) = (-1, -1);
-        clone.clear_headers();
-        clone.headers().push(b"User-Agent", USER_AGENT.as_bytes());
-        ((*clone.raw).method, (*clone.raw).method_name) = (NGX_HTTP_GET as _, literal("GET"));
-        (*clone.raw).request_body = null_mut();
+        subrequest.clear_headers();
+        subrequest.headers().push(b"User-Agent", USER_AGENT.as_bytes());
+        ((*sr).method, (*sr).method_name) = (NGX_HTTP_GET as _, literal("GET"));
+        (*sr).request_body = null_mut();
+        Some(subrequest)
     }
 }
 
@@ -140,4 +186,25 @@ unsafe extern "C" fn contain(sr: *mut ngx_http_request_t, parent: *mut c_void, _
         super::log::guard(|| parent.waker().post());
     }
     OK
+}
+
+/// Stands in for the proxy module's `input_filter_init`, which chooses the filter that `read_body` wraps.
+unsafe extern "C" fn start_body(request: *mut c_void) -> ngx_int_t {
+    // SAFETY: only `store_body` sets this, and the proxy module's filters have the live request as context.
+    unsafe {
+        let exchange = Exchange::of((*request.cast::<ngx_http_request_t>()).upstream);
+        let code = exchange.original.start_body.get().map_or(ERROR, |start| start(request));
+        exchange.original.read_body.set((*(*exchange.upstream).pipe).input_filter.replace(read_body));
+        code
+    }
+}
+
+unsafe extern "C" fn read_body(pipe: *mut ngx_event_pipe_t, buffer: *mut ngx_buf_t) -> ngx_int_t {
+    // SAFETY: as in `start_body`.
+    unsafe {
+        let exchange = Exchange::of((*(*pipe).input_ctx.cast::<ngx_http_request_t>()).upstream);
+        let read =
+            exchange.original.read_body.get().filter(|_| exchange.stored_len() <= exchange.most_stored.get());
+        read.map_or(ERROR, |read| read(pipe, buffer))
+    }
 }

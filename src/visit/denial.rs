@@ -44,6 +44,9 @@ impl Visit {
                 "The origin gave no usable answer.",
             ),
         };
+        if self.is_for_image() {
+            request.assign("image_error", || text.into());
+        }
         exchange.finish(request.send_error(status, text.as_bytes()));
     }
 }

@@ -29,12 +29,12 @@ use self::record::Outcome;
 pub use self::record::Record;
 use self::storage::Storage;
 use crate::config::Plan;
-use crate::gate::{Claim, Seat};
-use crate::image::{Failure, Order};
+use crate::gate::{Claim, RECHECK_EVERY, Seat};
+use crate::image::{Failure, Order, Progress};
 use crate::nginx::{Answer, Code, End, Exchange, Flow, Found, Hooks, Request, process};
 
-/// How often a waiting request looks for itself, in case a worker died before it could spread its news.
-const RECHECK_EVERY: Millis = 1000;
+/// How often a request whose image is being made looks whether anybody still wants it.
+const WANTED_EVERY: Millis = 25;
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
@@ -104,6 +104,7 @@ fn begin_as(request: Request<'_>, given_key: Option<Vec<u8>>) -> Code {
         took_over_update: false.into(),
     };
     Exchange::begin(request, plan.handler, args.as_deref(), visit)
+        .unwrap_or_else(|code| plan.image.as_ref().map_or(code, |rule| Order::explain(request, rule, code)))
 }
 
 /// Nobody waits for a refresh: it renews a copy that is being served meanwhile.
@@ -119,7 +120,10 @@ impl Hooks for Visit {
                 self.keep_following(exchange, seat, key, in_lock)
             }
             (State::Queued { until }, Some(seat), _) => self.keep_queueing(exchange, seat, until),
-            (State::Collecting, _, Some(order)) => self.keep_collecting(exchange, order),
+            (State::Collecting, seat, Some(order)) => {
+                self.advance(exchange, order.poll(exchange, seat.as_ref()))
+            }
+            (State::Filling, _, Some(_)) => self.keep_transforming(exchange),
             _ => {}
         }
     }
@@ -130,6 +134,7 @@ impl Hooks for Visit {
 
     fn answered(&self, exchange: &Exchange, answer: Answer<'_>) {
         self.storage.screen(exchange, answer);
+        self.image.iter().for_each(|order| order.hear_report(exchange));
         // An upgraded connection is no longer cold work, and may stay open for hours.
         if answer.status == 101 {
             self.end(exchange, Ending::Abandoned);
@@ -188,6 +193,12 @@ impl Visit {
         self.image.is_some()
     }
 
+    /// The key of the image that it is for.
+    pub fn image_key(&self, exchange: &Exchange) -> Option<Vec<u8>> {
+        let order = self.image.as_ref()?;
+        Some(exchange.cache().map_or_else(|| order.key(exchange), |cache| cache.key_text()))
+    }
+
     /// Whether the fill that it made or followed failed.
     pub fn has_failed(&self) -> bool {
         self.failed.get()
@@ -200,7 +211,7 @@ impl Visit {
             if let Some(seat) = &self.seat {
                 seat.start_listening();
                 let may_share = !is_refresh(exchange) && !self.storage.may_be_authorized(exchange);
-                exchange.settings().allow_lock(may_lock && may_share);
+                exchange.settings().use_lock(exchange.settings().has_lock() && may_lock && may_share);
             }
         }
         match (exchange.look_up(), &self.seat) {
@@ -278,7 +289,7 @@ impl Visit {
         let is_patient = process::now() < self.patience(exchange);
         let is_filling = || match in_lock {
             true => exchange.cache().is_some_and(|cache| cache.is_locked_out()),
-            false => seat.is_in_flight(key),
+            false => seat.is_in_flight(exchange.request(), key),
         };
         if news.is_none() && is_patient && is_filling() {
             return self.wait(exchange, self.state.get());
@@ -355,10 +366,9 @@ impl Visit {
         match &self.image {
             Some(order) => {
                 self.state.set(State::Collecting);
-                // What can be stored is worth finishing for the next client.
+                // Others may be waiting for a result that can be stored, or for its source.
                 exchange.watch_client(exchange.cache().is_none_or(|cache| !cache.may_store()));
-                order.start(exchange, self.plan.handler);
-                self.keep_collecting(exchange, order);
+                self.advance(exchange, order.start(exchange, self.plan, self.seat.as_ref()));
             }
             None => {
                 self.state.set(State::Filling);
@@ -367,17 +377,28 @@ impl Visit {
         }
     }
 
-    fn keep_collecting(&self, exchange: &Exchange, order: &Order) {
-        match order.poll(exchange) {
-            Ok(None) => {}
-            Ok(Some((socket, time_left))) => {
+    fn advance(&self, exchange: &Exchange, progress: Progress) {
+        match progress {
+            Progress::Waiting => {}
+            Progress::Submitted(socket, time_left) => {
                 self.state.set(State::Filling);
                 exchange.serve_from(socket, time_left);
+                self.keep_transforming(exchange);
             }
-            Err(Failure(status)) => {
+            Progress::Failed(Failure(status)) => {
                 self.end(exchange, Ending::Failed(status));
                 self.deny(exchange, Denial::Failed(status));
             }
+        }
+    }
+
+    /// Stops a transform that nobody waits for any more. Only the gate knows whether others do.
+    fn keep_transforming(&self, exchange: &Exchange) {
+        let is_running = self.state.get() == State::Filling && exchange.answer().is_none();
+        match self.seat.as_ref().filter(|_| is_running && !is_refresh(exchange)) {
+            Some(seat) if exchange.request().client_left() && !seat.is_followed() => exchange.abandon(),
+            Some(_) => exchange.waker().post_after(WANTED_EVERY),
+            None => {}
         }
     }
 

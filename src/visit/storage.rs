@@ -7,7 +7,7 @@ use coldgate_admission::{CacheControl, Ending, Sharing};
 
 use super::is_refresh;
 use crate::config::Plan;
-use crate::nginx::log::Level;
+
 use crate::nginx::{Answer, CacheStatus, End, Exchange, Obstacle, process};
 
 /// One request's dealings with the cache.
@@ -58,8 +58,9 @@ impl Storage {
     /// Whether a cold request can share a fetch. `None` if it must look again to find out.
     pub fn sharing(&self, exchange: &Exchange) -> Option<Sharing> {
         let Some(cache) = exchange.cache() else { return Some(Sharing::Alone) };
-        self.authorized
-            .set(self.credentials(exchange).is_some_and(|credentials| exchange.would_send(credentials)));
+        self.authorized.set(self.credentials(exchange).is_some_and(|credentials| {
+            exchange.draft().is_none_or(|head| memchr::memmem::find(head, credentials).is_some())
+        }));
         let recounted = self.recounted.take();
         Some(match cache.status() {
             CacheStatus::Bypass => Sharing::Alone,
@@ -113,11 +114,7 @@ impl Storage {
         if cache.status() == CacheStatus::Expired && stale::withdraws(answer.status, &said()) {
             exchange.settings().use_no_stale();
             cache.ignore_stale_if_error();
-            if let Err(error) = cache.withdraw() {
-                exchange
-                    .request()
-                    .log(Level::Alert, format_args!("cannot delete a withdrawn cache file: {error}"));
-            }
+            cache.withdraw();
         }
     }
 
@@ -198,16 +195,10 @@ impl Storage {
 
 /// The expired copy that the lookup found.
 fn expired(plan: &Plan, exchange: &Exchange) -> Option<Expired> {
-    let (expiry, header) = exchange.cache()?.expired_copy()?;
-    // FastCGI wraps the header in records, so a name is looked for at the end of whatever precedes a colon.
-    let values = header.split(|&byte| byte == b'\n').filter_map(|line| {
-        let (name, value) = line.split_at(memchr::memchr(b':', line)?);
-        let name = name.rsplit(|byte| !byte.is_ascii_graphic()).next()?;
-        name.eq_ignore_ascii_case(b"Cache-Control").then(|| &value[1..])
-    });
+    let copy = exchange.cache()?.expired_copy()?;
     Some(Expired {
-        overdue: process::unix_time().saturating_sub(expiry),
-        cache_control: heeded(plan, exchange, values),
+        overdue: process::unix_time().saturating_sub(copy.expiry),
+        cache_control: heeded(plan, exchange, copy.values("Cache-Control")),
     })
 }
 

@@ -17,7 +17,7 @@ use crate::{
 /// An upper bound on the bytes that do not depend on the capacity.
 const FIXED_BYTES: usize = 512;
 /// An entry, an account, their links, a mark and the notices.
-const BYTES_PER_ENTRY: usize = 288;
+const BYTES_PER_ENTRY: usize = 296;
 const NOTICES_PER_ENTRY: usize = 2;
 /// How long after an unshared answer, beyond the time that it took, requests for its key do not wait for
 /// each other. Short, because a key that has become cacheable is not coalesced meanwhile.
@@ -93,11 +93,8 @@ impl Gate<'_> {
             return Verdict::Refuse(Refusal::NotNow);
         }
         let shares = arrival.sharing != Sharing::Alone && (refresh || !self.is_unshared(arrival.key));
-        if shares && self.in_flight(arrival.key) {
-            return Verdict::Follow;
-        }
-        if shares && self.stored_since(arrival.key, arrival.since) {
-            return Verdict::LookAgain;
+        if shares && let Some(verdict) = self.spare_fetch(arrival) {
+            return verdict;
         }
 
         let has_slot = self.table.working() < self.head.limits.slots;
@@ -115,6 +112,27 @@ impl Gate<'_> {
         }
     }
 
+    /// Decides on a fetch that runs within another ticket's slot, and so only needs its key. If that is
+    /// refused, it may fetch all the same, but nobody can wait for it.
+    pub fn lead(&mut self, arrival: &Arrival) -> Verdict {
+        if self.is_unshared(arrival.key) {
+            return Verdict::Refuse(Refusal::NotNow);
+        }
+        self.spare_fetch(arrival).unwrap_or_else(|| match self.table.add_key(arrival) {
+            Some(index) => Verdict::Go(self.table.ticket(index)),
+            None => Verdict::Refuse(Refusal::ZoneFull),
+        })
+    }
+
+    /// The verdict, if another request's fetch serves this one too.
+    fn spare_fetch(&self, arrival: &Arrival) -> Option<Verdict> {
+        if self.in_flight(arrival.key) {
+            Some(Verdict::Follow)
+        } else {
+            self.stored_since(arrival.key, arrival.since).then_some(Verdict::LookAgain)
+        }
+    }
+
     /// Whether a refresh of `key` would get a slot. Refreshes hold half the slots at most, so that a wave of
     /// expiry leaves room for the clients that have no copy to be served.
     pub fn would_refresh(&self, key: Key) -> bool {
@@ -123,14 +141,34 @@ impl Gate<'_> {
     }
 
     /// Tells the gate that a request of `class` waits for `key`. A fill that is still queued moves to that
-    /// class if it is served sooner there.
-    pub fn follow(&mut self, key: Key, class: Class) {
-        if let Some(index) = self.table.leader(key)
-            && self.table.entry(index).standing() == Standing::Waiting
+    /// class if it is served sooner there. The result is the leader's ticket, for [`Self::unfollow`].
+    pub fn follow(&mut self, key: Key, class: Class) -> Option<Ticket> {
+        let index = self.table.leader(key)?;
+        self.table.count_followers(index, 1);
+        if self.table.entry(index).standing() == Standing::Waiting
             && self.table.shares.is_better(class, self.table.entry(index).class())
         {
             self.table.reclass(index, class);
         }
+        Some(self.table.ticket(index))
+    }
+
+    /// Tells the gate that a request no longer waits for `leader`.
+    pub fn unfollow(&mut self, leader: Ticket) {
+        if let Some(index) = self.table.find(leader) {
+            self.table.count_followers(index, -1);
+        }
+    }
+
+    /// Whether any request is known to wait for `leader`.
+    pub fn is_followed(&self, leader: Ticket) -> bool {
+        self.table.find(leader).is_some_and(|index| self.table.entry(index).followers > 0)
+    }
+
+    /// Whether a whole round of the slots is queued, or half of all that may be.
+    pub fn has_long_queue(&self) -> bool {
+        let Limits { slots, queue, .. } = self.head.limits;
+        self.table.shares.waiting() >= slots.min(queue / 2).max(1)
     }
 
     /// Whether a request that leads `key` is at work or queued.
@@ -229,7 +267,7 @@ impl Gate<'_> {
         let waiting = self.table.shares.waiting();
         let full = if waiting >= self.head.limits.queue {
             Refusal::QueueFull
-        } else if (waiting + self.table.working()) as usize >= self.table.len() {
+        } else if self.table.is_full() {
             Refusal::ZoneFull
         } else {
             return Ok(());

@@ -8,6 +8,7 @@
 mod arena;
 mod cache_control;
 mod gate;
+mod ledger;
 mod lines;
 mod lists;
 mod notices;
@@ -20,6 +21,7 @@ mod terms;
 
 pub use cache_control::CacheControl;
 pub use gate::Gate;
+pub use ledger::{Booking, Ledger, Suspect};
 pub use lines::{Lines, Place};
 pub use notices::{Cursor, Ending, Notice, Topic};
 pub use terms::{

@@ -10,6 +10,11 @@ pub fn slots(cores: usize, memory: Option<u64>, bytes_per_slot: u64) -> u32 {
     wanted.min(affordable).max(1) as u32
 }
 
+/// Bytes for `image_memory auto`: the half of `memory` that [`slots`] leaves, less some for nginx itself.
+pub fn transform_memory(memory: Option<u64>) -> u64 {
+    memory.map_or(1 << 30, |memory| memory / 16 * 7)
+}
+
 /// The memory that this process may use: the lowest limit of its cgroup (v1 or v2) and of those above it,
 /// or the host's if that is lower. `read` returns a file's text.
 pub fn memory_limit(read: impl Fn(&Path) -> Option<String>) -> Option<u64> {

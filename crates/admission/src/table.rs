@@ -15,6 +15,8 @@ use crate::{Arrival, Class, Key, Millis, Orphan, Priority, Standing, Ticket};
 const UNUSED: u8 = 0;
 const WAITING: u8 = 1;
 const WORKING: u8 = 2;
+/// It leads a key, and has neither a slot nor a place.
+const KEY_ONLY: u8 = 3;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -26,6 +28,9 @@ pub(crate) struct Entry {
     pub started: Millis,
     lock: u64,
     pub owner: u32,
+    /// Too high if one of them died, and too low if one came before this entry did.
+    pub followers: u32,
+    unused: u32,
     state: u8,
     priority: u8,
     leads: u8,
@@ -74,7 +79,7 @@ impl<'a> Table<'a> {
         Self {
             counts: arena.value(),
             entries: arena.array(len),
-            by_state: Lists::new(arena, 3, len),
+            by_state: Lists::new(arena, 4, len),
             by_key: Lists::new(arena, len, len),
             shares: Shares::new(arena, len),
         }
@@ -125,11 +130,28 @@ impl<'a> Table<'a> {
     }
 
     pub fn in_use(&self) -> impl Iterator<Item = usize> {
-        self.by_state.iter(WORKING.into()).chain(self.by_state.iter(WAITING.into()))
+        [WORKING, WAITING, KEY_ONLY].into_iter().flat_map(|state| self.by_state.iter(state.into()))
     }
 
     /// Queues a request, unless every entry is in use.
     pub fn add(&mut self, arrival: &Arrival, leads: bool) -> Option<usize> {
+        self.add_as(WAITING, arrival, leads)
+    }
+
+    /// Makes a request the leader of its key and nothing more, unless every entry is in use.
+    pub fn add_key(&mut self, arrival: &Arrival) -> Option<usize> {
+        self.add_as(KEY_ONLY, arrival, true)
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.by_state.last(UNUSED.into()).is_none()
+    }
+
+    pub fn count_followers(&mut self, index: usize, change: i32) {
+        self.entries[index].followers = self.entries[index].followers.saturating_add_signed(change);
+    }
+
+    fn add_as(&mut self, state: u8, arrival: &Arrival, leads: bool) -> Option<usize> {
         let index = self.by_state.last(UNUSED.into())?;
         self.counts.serial += 1;
         self.entries[index] = Entry {
@@ -139,13 +161,15 @@ impl<'a> Table<'a> {
             started: 0,
             lock: arrival.lock.unwrap_or(0),
             owner: arrival.owner,
+            followers: 0,
+            unused: 0,
             state: UNUSED,
             priority: arrival.class.priority as u8,
             leads: leads.into(),
             locked: arrival.lock.is_some().into(),
         };
         compiler_fence(SeqCst);
-        self.change(index, |entry| entry.state = WAITING);
+        self.change(index, |entry| entry.state = state);
         Some(index)
     }
 
@@ -177,7 +201,8 @@ impl<'a> Table<'a> {
         let entry = self.entries[index];
         self.by_state.push(entry.state.into(), index);
         match entry.standing() {
-            Standing::Void => return,
+            Standing::Void if entry.state == UNUSED => return,
+            Standing::Void => {}
             Standing::Waiting => self.shares.add_place(entry.class(), index),
             Standing::Working => {
                 self.shares.add_slot(entry.class());
@@ -194,7 +219,8 @@ impl<'a> Table<'a> {
         let entry = self.entries[index];
         self.by_state.remove(entry.state.into(), index);
         match entry.standing() {
-            Standing::Void => return,
+            Standing::Void if entry.state == UNUSED => return,
+            Standing::Void => {}
             Standing::Waiting => self.shares.remove_place(entry.class(), index),
             Standing::Working => {
                 self.shares.remove_slot(entry.class());

@@ -132,7 +132,7 @@ pub enum Refusal {
     OutOfReach,
     /// Its process has no room for another waiting request.
     NoRoom,
-    /// A refresh found its key in flight, or no slot to spare.
+    /// A refresh found its key in flight, or no slot to spare. Or a key is not worth leading.
     NotNow,
     /// `wait` passed.
     WaitedOut,

@@ -173,3 +173,34 @@ fn a_reader_that_fell_behind_is_told_so() {
         Some(vec![(999, Notice::Fill(key(999), Ending::Stored))])
     );
 }
+
+#[test]
+fn a_key_can_be_led_without_a_slot_and_passes_on_when_its_owner_dies() {
+    let mut rig = rig(1, 0);
+    let busy = slot(rig.ask(1, 0, Live));
+    let source = Arrival { owner: 2, ..rig.arrival(2, 0, Live) };
+    slot(rig.with(|gate| gate.lead(&source)));
+    assert_eq!(rig.with(|gate| gate.lead(&source)), Verdict::Follow);
+    rig.with(|gate| gate.leave(busy));
+    slot(rig.ask(3, 0, Live));
+
+    rig.with(|gate| gate.reap(|owner| owner != 2, drop));
+    slot(rig.with(|gate| gate.lead(&source)));
+}
+
+#[test]
+fn a_leader_knows_whether_it_is_followed() {
+    let mut rig = rig(1, 4);
+    let leader = slot(rig.ask(1, 0, Live));
+    rig.with(|gate| {
+        let class = Class { tenant: 0, priority: Live };
+        assert_eq!(
+            [1, 1, 2].map(|number| gate.follow(key(number), class)),
+            [Some(leader), Some(leader), None]
+        );
+        gate.unfollow(leader);
+        assert!(gate.is_followed(leader));
+        gate.unfollow(leader);
+        assert!(!gate.is_followed(leader));
+    });
+}

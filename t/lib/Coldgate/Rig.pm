@@ -11,8 +11,9 @@ use Coldgate::Loop;
 use Coldgate::Pictures;
 use Exporter qw(import);
 use File::Path qw(make_path remove_tree);
+use IO::Compress::Gzip qw(gzip);
 use IO::Socket::INET;
-use List::Util qw(max min uniq);
+use List::Util qw(max min sum0 uniq);
 use Test::More;
 
 our @EXPORT = qw(error_log);
@@ -66,6 +67,19 @@ sub await_held {
     my ($count) = @_;
     until_true("$count held fetches", sub { held() >= $count });
     return (held())[-1];
+}
+
+# A resolver on the spare port. `$lookup` gives a name's IPv4 addresses, or undef to stay silent.
+sub resolver {
+    my ($lookup) = @_;
+    my $socket = IO::Socket::INET->new(Proto => 'udp', LocalAddr => "127.0.0.1:$ENV{TEST_NGINX_SPARE}") or die $@;
+    watch($socket, sub {
+        my $peer = $socket->recv(my $query, 512);
+        my $addresses = $lookup->(join '.', grep { length } unpack '(C/a)*', substr $query, 12, -4) or return;
+        my $head = pack 'a2 n5', $query, @$addresses ? 0x8180 : 0x8183, 1, scalar @$addresses, 0, 0;
+        my @records = map { pack 'n3 N n C4', 0xc00c, 1, 1, 60, 4, split /\./ } @$addresses;
+        $socket->send(join('', $head, substr($query, 12), @records), 0, $peer);
+    });
 }
 
 # Clients. `ask` returns at once, `get` when the response is in.
@@ -138,12 +152,19 @@ sub lines { open my $file, '<', $_[0] or return; <$file> }
 sub error_log { my ($pattern) = @_; grep { !$pattern || /$pattern/ } lines("$ENV{TEST_NGINX_SERVROOT}/logs/error.log") }
 sub access_log { my ($pattern) = @_; grep { /$pattern/ } lines("$ENV{TEST_NGINX_SERVROOT}/logs/cold.log") }
 sub cache_files { my @files = glob "$ENV{TEST_NGINX_SERVROOT}/c_cache/*"; @files }
+sub cache_entries { my ($kind) = @_; grep { /\nKEY: $kind / } map { join '', lines($_) } cache_files() }
 sub master { 0 + (lines("$ENV{TEST_NGINX_SERVROOT}/logs/nginx.pid"))[0] }
 
 sub workers {
     my @children = map { m{^/proc/(\d+)} } glob '/proc/[0-9]*';
     my $master = master();
     return grep { ((lines("/proc/$_/stat"))[0] // '') =~ /\) [^Z] $master / && join('', lines("/proc/$_/cmdline")) =~ /worker/ } @children;
+}
+
+# The seconds of CPU that the threads of all workers' pools have used.
+sub pool_seconds {
+    my @threads = grep { /\(coldgate-/ } map { lines($_) } map { glob "/proc/$_/task/*/stat" } workers();
+    return sum0(map { (split ' ', s/.*\) //r)[11, 12] } @threads) / 100;
 }
 
 # Reloads, after changing the configuration in $_, and returns once the old workers have stopped listening.

@@ -1,0 +1,360 @@
+//! One subrequest for a source.
+//!
+//! ```text
+//! Lookup ── another fetch has the key ──> Following ──> Lookup
+//!   │  └─── hit, or a remembered error ──────────────────────────> Done
+//!   └────── miss ──> (Resolving) ──> Fetching ──> Reading ───────> Done
+//! ```
+
+use std::cell::{Cell, RefCell};
+use std::ops::ControlFlow;
+use std::rc::Rc;
+
+use coldgate_admission::{Ending, Key, Verdict as Turn};
+use coldgate_imaging::Remote;
+
+use super::head::{Head, local_target, server_of};
+use super::verdict::Verdict;
+use super::{Fetch, Fetched, Outcome};
+use crate::gate::RECHECK_EVERY;
+use crate::image::key;
+use crate::image::lifetime::BRIEFLY;
+use crate::image::problem::{Failure, Problem};
+use crate::image::source::{Bytes, Source};
+use crate::nginx::log::Level;
+use crate::nginx::{Answer, Code, End, Exchange, Flow, Found, Hooks, Resolution, Server, process};
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Lookup,
+    Following(Key),
+    Resolving,
+    Fetching,
+    /// The header has been accepted. The body goes to the cache, or else to memory.
+    Reading {
+        is_stored: bool,
+    },
+    Done,
+}
+
+pub struct Attempt {
+    fetch: Rc<Fetch>,
+    state: Cell<State>,
+    resolution: RefCell<Option<Resolution>>,
+    /// What is being read.
+    source: RefCell<Option<Source>>,
+    is_too_long: Cell<bool>,
+}
+
+impl Hooks for Attempt {
+    fn wake(&self, exchange: &Exchange) {
+        match self.state.get() {
+            State::Fetching | State::Reading { .. } | State::Done => {}
+            _ if exchange.is_busy() => {}
+            _ if self.fetch.is_over.get() => self.give_up(exchange, Err(Failure(504))),
+            State::Lookup => self.look_up(exchange),
+            State::Following(key) => self.keep_following(exchange, key),
+            State::Resolving => self.keep_resolving(exchange),
+        }
+    }
+
+    fn key(&self, exchange: &Exchange) -> Option<Vec<u8>> {
+        let make = || {
+            let server = self.fetch.remote.borrow().as_ref().map(server_of);
+            let server = server.as_ref().map_or(exchange.proxy_pass().server, String::as_bytes);
+            let draft = exchange.draft().expect("out of memory");
+            self.with_head(exchange, draft, |head| {
+                key::of_source(exchange.request(), &self.fetch, server, head)
+            })
+        };
+        Some(self.fetch.key.get_or_init(make).clone())
+    }
+
+    fn request(&self, exchange: &Exchange, draft: &[u8]) -> Option<Vec<u8>> {
+        self.fetch.wish.carried().map(|_| self.with_head(exchange, draft, |head| head.to_bytes()))
+    }
+
+    fn answered(&self, exchange: &Exchange, answer: Answer<'_>) {
+        if let Some(cache) = exchange.cache().filter(|_| answer.status == 304) {
+            match self.fetch.renewal(exchange, answer) {
+                Some(until) => cache.store_until(until),
+                None => exchange.settings().do_not_revalidate(),
+            }
+        }
+    }
+
+    fn header(&self, exchange: &Exchange) -> Flow {
+        let (Some(answer), fetch) = (exchange.answer(), &self.fetch) else { return Flow::Discard };
+        if answer.status == 304 && exchange.cache().is_some_and(|cache| cache.expired_copy().is_some()) {
+            withdraw(exchange);
+            self.again(exchange);
+            return Flow::Discard;
+        }
+        match fetch.judge(exchange, answer) {
+            Verdict::Read => return self.accept(exchange, answer),
+            Verdict::Redirect(remote) => {
+                fetch.remote.replace(Some(remote));
+                fetch.redirects.set(fetch.redirects.get() + 1);
+                self.again(exchange);
+            }
+            Verdict::Lacking(status) => self.lack(exchange, status),
+            Verdict::Refused(problem) => self.conclude(exchange, Ok(Err(problem)), Ending::Unshared),
+            Verdict::Failed(failure) => self.conclude(exchange, Err(failure), Ending::Failed(failure.0)),
+        }
+        Flow::Discard
+    }
+
+    fn collect(&self, piece: &[u8]) -> ControlFlow<()> {
+        let Some(Source { bytes: Bytes::Memory(body), .. }) = &mut *self.source.borrow_mut() else {
+            return ControlFlow::Break(());
+        };
+        if (body.len() + piece.len()) as u64 > self.fetch.rule.max_bytes {
+            self.is_too_long.set(true);
+            return ControlFlow::Break(());
+        }
+        body.extend_from_slice(piece);
+        ControlFlow::Continue(())
+    }
+
+    fn finished(&self, exchange: &Exchange, end: End) {
+        let max_bytes = self.fetch.rule.max_bytes;
+        match (self.state.get(), end) {
+            (State::Done, _) => {}
+            (State::Reading { is_stored }, End::Complete | End::Stored) => self.deliver(exchange, is_stored),
+            _ if self.is_too_long.get() || exchange.stored_len() > max_bytes => {
+                self.conclude(exchange, Ok(Err(Problem::too_large(max_bytes))), Ending::Unshared);
+            }
+            (_, End::Failed(status)) => self.conclude(exchange, Err(Failure(status)), Ending::Failed(status)),
+            _ => self.conclude(exchange, Err(Failure(502)), Ending::Abandoned),
+        }
+    }
+
+    fn closed(&self, exchange: &Exchange) {
+        self.resolution.take();
+        self.fetch.leave(exchange, Ending::Abandoned);
+    }
+}
+
+impl Attempt {
+    pub fn new(fetch: &Rc<Fetch>) -> Self {
+        Self {
+            fetch: Rc::clone(fetch),
+            state: State::Lookup.into(),
+            resolution: None.into(),
+            source: None.into(),
+            is_too_long: false.into(),
+        }
+    }
+
+    fn with_head<T>(&self, exchange: &Exchange, draft: &[u8], work: impl FnOnce(&Head<'_>) -> T) -> T {
+        let (remote, pass) = (self.fetch.remote.borrow(), exchange.proxy_pass());
+        let target = local_target(&self.fetch.wish.reading.origin, &pass);
+        let mut head = Head::parse(draft);
+        head.target = target.as_deref().unwrap_or(head.target);
+        if let Some(remote) = &*remote {
+            head.aim_at(remote, pass.server, self.fetch.redirects.get() > 0);
+        }
+        work(&head)
+    }
+
+    fn look_up(&self, exchange: &Exchange) {
+        let fetch = &self.fetch;
+        self.state.set(State::Lookup);
+        if exchange.cache().is_none() {
+            fetch.seat.iter().for_each(|seat| seat.start_listening());
+            // With no gate, nginx's lock is all there is to keep fetches apart.
+            exchange.settings().use_lock(fetch.seat.is_none() && fetch.may_store);
+            if fetch.bypasses {
+                exchange.settings().bypass_cache();
+            }
+        }
+        match (exchange.look_up(), self.state.get()) {
+            (Found::Nothing, _) => self.approach(exchange),
+            (Found::Reading | Found::Locked, _) | (Found::Answer, State::Done) => {}
+            (Found::Answer, State::Reading { .. }) => self.deliver(exchange, true),
+            (Found::Answer, _) => {
+                let status = exchange.cache().and_then(|cache| cache.remembered_error());
+                // Remembered once more, it would outlast its ten seconds.
+                let problem =
+                    status.map(|status| Problem::of_source(status, fetch.rule.max_bytes).fleeting());
+                self.conclude(exchange, problem.map(Err).ok_or(Failure(500)), Ending::Abandoned);
+            }
+        }
+    }
+
+    fn look_again(&self, exchange: &Exchange) {
+        exchange.cancel_wake();
+        exchange.forget_lookup();
+        self.look_up(exchange);
+    }
+
+    /// The cache has nothing fresh.
+    fn approach(&self, exchange: &Exchange) {
+        let (fetch, request) = (&self.fetch, exchange.request());
+        let shares = fetch.may_store && !fetch.bypasses && !fetch.goes_itself.get();
+        if let (Some(seat), Some(cache)) =
+            (&fetch.seat, exchange.cache().filter(|cache| shares && cache.may_store()))
+        {
+            match seat.lead(request, cache.key(), cache.lock()) {
+                Turn::Follow if seat.follow(request, cache.key(), exchange.waker()) => {
+                    self.state.set(State::Following(cache.key()));
+                    exchange.forget_lookup();
+                    return exchange.waker().post_after(RECHECK_EVERY);
+                }
+                Turn::Follow | Turn::LookAgain => return self.look_again(exchange),
+                Turn::Go(_) | Turn::Queue(_) | Turn::Refuse(_) => fetch.goes_itself.set(true),
+            }
+        }
+        let remote = fetch.remote.borrow().clone();
+        match remote.as_ref().map(|remote| (remote, remote.ip())) {
+            None => {
+                self.state.set(State::Fetching);
+                exchange.fetch();
+            }
+            Some((remote, Some(ip))) => self.connect(exchange, remote, vec![ip]),
+            Some((remote, None)) => {
+                self.state.set(State::Resolving);
+                self.resolution.replace(Some(Resolution::start(request, remote.host(), exchange.waker())));
+                self.keep_resolving(exchange);
+            }
+        }
+    }
+
+    fn keep_following(&self, exchange: &Exchange, key: Key) {
+        let seat = self.fetch.seat.as_ref().expect("only a fetch with a seat follows");
+        let news = seat.take_news();
+        if news.is_none() && seat.is_in_flight(exchange.request(), key) {
+            return exchange.waker().post_after(RECHECK_EVERY);
+        }
+        seat.stop_waiting();
+        match news {
+            Some(Ending::Failed(status)) => return self.give_up(exchange, Err(Failure(status))),
+            // If that one is not found, the next one would not be either.
+            Some(Ending::Stored) => self.fetch.goes_itself.set(true),
+            _ => {}
+        }
+        self.look_again(exchange);
+    }
+
+    fn keep_resolving(&self, exchange: &Exchange) {
+        let Some(addresses) = self.resolution.borrow().as_ref().and_then(Resolution::take) else { return };
+        let remote = self.fetch.remote.borrow().clone().expect("only a remote source is resolved");
+        match addresses {
+            Ok(addresses) => self.connect(exchange, &remote, addresses),
+            Err(why) => self.fail(exchange, format_args!("{} could not be resolved ({why})", remote.host())),
+        }
+    }
+
+    /// Connects to the very addresses that were checked, so that no second answer of the resolver can differ.
+    fn connect(&self, exchange: &Exchange, remote: &Remote, mut addresses: Vec<std::net::IpAddr>) {
+        addresses.retain(|&address| remote.may_connect(address));
+        let (name, tls) = (remote.host(), self.fetch.rule.tls.filter(|_| remote.is_tls()));
+        if addresses.is_empty() {
+            let why = format_args!(
+                "{name} has no public address, and \"image_allow_host\" does not say \"private\""
+            );
+            exchange.request().log(Level::Error, why);
+            self.give_up(exchange, Ok(Err(Problem::new(403, "The source's host is not allowed."))));
+        } else if remote.is_tls() && tls.is_none() {
+            self.fail(exchange, format_args!("this nginx cannot fetch from https://{name}"));
+        } else {
+            self.state.set(State::Fetching);
+            exchange.fetch_from(&Server { name, addresses: &addresses, port: remote.port(), tls });
+        }
+    }
+
+    /// Takes the answer's body for the source.
+    fn accept(&self, exchange: &Exchange, answer: Answer<'_>) -> Flow {
+        let (fetch, lifetime) = (&self.fetch, self.fetch.lifetime(exchange, answer));
+        let encoding = answer.headers.values("Content-Encoding").collect::<Vec<_>>().join(&b',');
+        let storage =
+            exchange.cache().filter(|cache| cache.may_store() && fetch.may_store && !cache.is_forbidden());
+        let storage = storage.zip(lifetime.until);
+        let is_stored = answer.cached || storage.is_some();
+        self.state.set(State::Reading { is_stored });
+        self.source.replace(Some(Source {
+            bytes: Bytes::Memory(Vec::with_capacity(
+                answer.length.filter(|_| !is_stored).unwrap_or(0) as usize
+            )),
+            encoding: String::from_utf8_lossy(&encoding).to_lowercase(),
+            lifetime,
+            is_whole: answer.length.is_some() || answer.chunked,
+        }));
+        match storage {
+            _ if answer.cached => {}
+            Some((cache, until)) => {
+                cache.store_until(until);
+                if fetch.redirects.get() > 0 {
+                    cache.drop_validators();
+                }
+                exchange.store_body(fetch.rule.max_bytes);
+            }
+            None => {
+                if lifetime.until.is_none() {
+                    withdraw(exchange);
+                }
+                fetch.leave(exchange, Ending::Unshared);
+                return Flow::Collect;
+            }
+        }
+        Flow::Discard
+    }
+
+    /// The body is in.
+    fn deliver(&self, exchange: &Exchange, is_stored: bool) {
+        let source = self.source.take().expect("a source is being read");
+        let fetched = match exchange.cache().filter(|_| is_stored).map(|cache| cache.body()) {
+            None => Ok(Ok(source)),
+            Some(Ok(body)) => Ok(Ok(Source { bytes: Bytes::File(body), ..source })),
+            Some(Err(error)) => {
+                exchange.request().log(Level::Alert, format_args!("cannot read a stored source: {error}"));
+                Err(Failure(500))
+            }
+        };
+        self.conclude(exchange, fetched, Ending::Stored);
+    }
+
+    /// Remembers that there is no source, in place of any copy of one.
+    fn lack(&self, exchange: &Exchange, status: u16) {
+        // Another location may take a larger source.
+        let cache =
+            exchange.cache().filter(|cache| status != 413 && cache.may_store() && self.fetch.may_store);
+        if status != 413 {
+            withdraw(exchange);
+        }
+        cache.into_iter().for_each(|cache| cache.remember_error(status, process::unix_time() + BRIEFLY));
+        let ending = if cache.is_some() { Ending::Stored } else { Ending::Unshared };
+        self.conclude(exchange, Ok(Err(Problem::of_source(status, self.fetch.rule.max_bytes))), ending);
+    }
+
+    fn again(&self, exchange: &Exchange) {
+        self.state.set(State::Done);
+        exchange.cache().into_iter().for_each(|cache| cache.release());
+        self.fetch.decide(Outcome::Again);
+    }
+
+    fn fail(&self, exchange: &Exchange, why: std::fmt::Arguments<'_>) {
+        exchange.request().log(Level::Error, why);
+        self.give_up(exchange, Err(Failure(502)));
+    }
+
+    /// Ends a subrequest that is not in the upstream module's hands.
+    fn give_up(&self, exchange: &Exchange, fetched: Fetched) {
+        let ending = fetched.as_ref().err().map_or(Ending::Unshared, |failure| Ending::Failed(failure.0));
+        self.conclude(exchange, fetched, ending);
+        exchange.finish(Code::OK);
+    }
+
+    fn conclude(&self, exchange: &Exchange, fetched: Fetched, ending: Ending) {
+        self.state.set(State::Done);
+        self.resolution.take();
+        self.source.take();
+        exchange.cancel_wake();
+        self.fetch.leave(exchange, ending);
+        self.fetch.decide(Outcome::Done(fetched));
+    }
+}
+
+fn withdraw(exchange: &Exchange) {
+    exchange.cache().into_iter().for_each(|cache| cache.withdraw());
+}

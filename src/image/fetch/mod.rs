@@ -1,0 +1,143 @@
+//! Getting a source from the cache or its origin, once for all the results that want it.
+//!
+//! A [`Fetch`] makes an [`Attempt`], which is a subrequest, and another for each redirect. It holds the source's
+//! key at the gate throughout, within the slot of the request that it serves.
+
+mod attempt;
+mod head;
+mod verdict;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+
+use coldgate_admission::Ending;
+use coldgate_imaging::{Origin, Remote};
+
+use self::attempt::Attempt;
+pub use self::head::Head;
+use super::lifetime::BRIEFLY;
+use super::problem::{Failure, Problem};
+use super::reader::Wish;
+use super::source::Source;
+use super::{Rule, key};
+use crate::config::Plan;
+use crate::gate::Seat;
+use crate::nginx::log::Level;
+use crate::nginx::{CacheStatus, Event, Exchange, Handler, process};
+
+/// A source, or a lasting reason why there is none, or a passing one.
+pub type Fetched = Result<Result<Source, Problem>, Failure>;
+
+/// What an attempt came to.
+enum Outcome {
+    Done(Fetched),
+    /// Another is needed.
+    Again,
+}
+
+pub struct Fetch {
+    pub rule: &'static Rule,
+    pub wish: Rc<Wish>,
+    /// `proxy_cache_key`, which may be made of what a subrequest is not shown.
+    pub configured_key: Vec<u8>,
+    handler: Handler,
+    /// Fires when there is an outcome.
+    order: Event,
+    seat: Option<Seat>,
+    /// Whether it has stopped asking to follow another fetch.
+    goes_itself: Cell<bool>,
+    /// `proxy_cache_bypass` and `proxy_no_cache`, as they apply to the result.
+    bypasses: bool,
+    may_store: bool,
+    /// That of the first URL, wherever redirects lead.
+    key: OnceCell<Vec<u8>>,
+    /// The URL to ask next, if the source is not the operator's own.
+    remote: RefCell<Option<Remote>>,
+    redirects: Cell<u8>,
+    outcome: RefCell<Option<Outcome>>,
+    is_over: Cell<bool>,
+}
+
+impl Fetch {
+    /// `exchange` is woken when there is reason to `poll`.
+    pub fn start(exchange: &Exchange, plan: &'static Plan, rule: &'static Rule, wish: Rc<Wish>) -> Rc<Self> {
+        let remote =
+            if let Origin::Remote(remote) = &wish.reading.origin { Some(remote.clone()) } else { None };
+        let fetch = Rc::new(Self {
+            rule,
+            configured_key: key::configured(exchange, &wish).to_vec(),
+            handler: plan.handler,
+            wish,
+            order: exchange.waker().clone(),
+            seat: plan.gate.as_ref().map(Seat::new),
+            goes_itself: false.into(),
+            bypasses: exchange.cache().is_some_and(|cache| cache.status() == CacheStatus::Bypass),
+            may_store: exchange.cache().is_some_and(|cache| !cache.is_forbidden()),
+            key: OnceCell::new(),
+            remote: remote.into(),
+            redirects: 0.into(),
+            outcome: None.into(),
+            is_over: false.into(),
+        });
+        fetch.attempt(exchange);
+        fetch
+    }
+
+    /// The result, once. If it `is_late`, there is one.
+    pub fn poll(self: &Rc<Self>, exchange: &Exchange, is_late: bool) -> Option<Fetched> {
+        let fetched = match self.outcome.take() {
+            Some(Outcome::Done(fetched)) => fetched,
+            _ if is_late => {
+                exchange
+                    .request()
+                    .log(Level::Error, "the image's source did not arrive within \"image_timeout\"");
+                Err(Failure(504))
+            }
+            Some(Outcome::Again) => {
+                exchange.end_source();
+                self.attempt(exchange);
+                return None;
+            }
+            None => return None,
+        };
+        self.is_over.set(true);
+        if let Some(source) = exchange.source() {
+            self.leave(
+                source,
+                fetched.as_ref().err().map_or(Ending::Abandoned, |failure| Ending::Failed(failure.0)),
+            );
+            exchange.end_source();
+            if is_late {
+                // If it is waiting, it must end itself.
+                source.waker().post();
+            }
+        }
+        Some(fetched)
+    }
+
+    /// Sees to it that a source which turned out to be no good is soon asked for again.
+    pub fn discredit(source: &Exchange, is_remembered: bool) {
+        match source.cache() {
+            Some(cache) if is_remembered => cache.expire_by(process::unix_time() + BRIEFLY),
+            Some(cache) => cache.withdraw(),
+            None => {}
+        }
+    }
+
+    fn attempt(self: &Rc<Self>, exchange: &Exchange) {
+        if exchange.start_source(self.handler, self.wish.source_args(), Attempt::new(self)).is_none() {
+            self.decide(Outcome::Done(Err(Failure(500))));
+        }
+    }
+
+    fn decide(&self, outcome: Outcome) {
+        self.outcome.replace(Some(outcome));
+        self.order.post();
+    }
+
+    /// Gives back the cache's lock, then the key. Only the first call tells the followers anything.
+    fn leave(&self, source: &Exchange, ending: Ending) {
+        source.cache().into_iter().for_each(|cache| cache.release());
+        self.seat.iter().for_each(|seat| seat.leave(ending));
+    }
+}

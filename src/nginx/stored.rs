@@ -1,0 +1,103 @@
+//! The file behind a cache entry: its header, its body and its expiry.
+
+use std::ffi::OsStr;
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::ops::Range;
+use std::os::fd::BorrowedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use super::cache::Cache;
+use super::log::Level;
+use super::sys::*;
+use super::{CacheStatus, cache_zone};
+
+/// A part of an open file. It may go to another thread, and outlive the file's name.
+pub struct Extent {
+    pub file: File,
+    pub range: Range<u64>,
+}
+
+/// The head of an expired copy.
+#[derive(Clone, Copy)]
+pub struct ExpiredCopy<'x> {
+    /// In seconds since 1970.
+    pub expiry: u64,
+    header: &'x [u8],
+}
+
+impl<'x> ExpiredCopy<'x> {
+    /// The value of each response header of that name.
+    pub fn values(self, name: &str) -> impl Iterator<Item = &'x [u8]> {
+        // FastCGI wraps the header in records, so a name is looked for at the end of whatever precedes a colon.
+        self.header.split(|&byte| byte == b'\n').filter_map(move |line| {
+            let (before, value) = line.split_at(memchr::memchr(b':', line)?);
+            let found = before.rsplit(|byte| !byte.is_ascii_graphic()).next()?;
+            found.eq_ignore_ascii_case(name.as_bytes()).then(|| value[1..].trim_ascii())
+        })
+    }
+}
+
+impl<'x> Cache<'x> {
+    /// The expired copy that the lookup found.
+    pub fn expired_copy(self) -> Option<ExpiredCopy<'x>> {
+        // SAFETY: with that status, nginx has read the file up to its body into `buf`, and checked it.
+        (self.status() == CacheStatus::Expired).then(|| unsafe {
+            let buffer = (*self.raw).buf;
+            let file = span((*buffer).start, (*buffer).last);
+            let header = file.as_ptr().cast::<ngx_http_file_cache_header_t>().read_unaligned();
+            let response = file.get(header.header_start.into()..header.body_start.into());
+            ExpiredCopy { expiry: header.valid_sec as u64, header: response.unwrap_or_default() }
+        })
+    }
+
+    /// The body of the answer that has just been written, or else of the copy that the lookup found.
+    pub fn body(self) -> io::Result<Extent> {
+        // SAFETY: the upstream is live, and either descriptor stays open until the request's pool goes.
+        unsafe {
+            let written = (*self.exchange.upstream).pipe.as_ref().and_then(|pipe| pipe.temp_file.as_ref());
+            let (fd, end) =
+                written.map_or(((*self.raw).file.fd, (*self.raw).length), |temp| (temp.file.fd, temp.offset));
+            if fd == -1 {
+                return Err(io::ErrorKind::NotFound.into());
+            }
+            let file = BorrowedFd::borrow_raw(fd).try_clone_to_owned()?.into();
+            Ok(Extent { file, range: (*self.raw).body_start as u64..end as u64 })
+        }
+    }
+
+    /// Removes the entry's file, if it has one.
+    pub fn withdraw(self) {
+        if !self.path().as_os_str().is_empty() {
+            // SAFETY: a lookup that has named the file has set its cache.
+            unsafe { cache_zone::forget_file((*self.raw).file_cache, (*self.raw).key) };
+            self.complain(std::fs::remove_file(self.path()));
+        }
+    }
+
+    /// Makes the entry's file expire at `time`, unless it does so sooner.
+    pub fn expire_by(self, time: u64) {
+        if self.valid_until() <= time {
+            return;
+        }
+        let offset = std::mem::offset_of!(ngx_http_file_cache_header_t, valid_sec) as u64;
+        let file = OpenOptions::new().write(true).open(self.path());
+        self.complain(file.and_then(|file| file.write_all_at(&(time as time_t).to_ne_bytes(), offset)));
+    }
+
+    fn complain(self, result: io::Result<()>) {
+        if let Some(error) = result.err().filter(|error| error.kind() != io::ErrorKind::NotFound) {
+            let path = self.path();
+            self.exchange
+                .request()
+                .log(Level::Alert, format_args!("cannot change cache file {path:?}: {error}"));
+        }
+    }
+
+    fn path(self) -> &'x Path {
+        // SAFETY: the name is empty or in the request's pool.
+        Path::new(OsStr::from_bytes(unsafe { bytes((*self.raw).file.name) }))
+    }
+}
