@@ -10,6 +10,7 @@ use crate::raster::{Model, Raster};
 const MAX_KEPT_BYTES: usize = 4096;
 
 /// What to do about the source's ICC profile.
+#[derive(Clone)]
 pub(crate) enum Colours {
     /// There is no usable profile, or it amounts to sRGB.
     Srgb,

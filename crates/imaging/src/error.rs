@@ -25,6 +25,14 @@ pub enum Error {
         /// The format asked for.
         format: Format,
     },
+    /// The part that `crop` asks for lies wholly outside the picture.
+    #[error("crop lies outside the picture, which is {width}x{height}.")]
+    CropOutside {
+        /// The width of the picture, once it is turned and trimmed.
+        width: u32,
+        /// Its height.
+        height: u32,
+    },
     /// The source's header declares too many pixels, in all or along one side.
     #[error("The source is {width}x{height}, above the limit of {limit} pixels{}.", if *per_side { " a side" } else { "" })]
     SourceTooLarge {
@@ -55,7 +63,7 @@ impl Error {
     /// The HTTP status that answers this error.
     pub fn status(&self) -> u16 {
         match self {
-            Self::ResultTooLarge { .. } | Self::TooLargeForFormat { .. } => 400,
+            Self::ResultTooLarge { .. } | Self::TooLargeForFormat { .. } | Self::CropOutside { .. } => 400,
             Self::SourceTooLarge { .. } => 413,
             Self::Unsupported(_) => 415,
             Self::Broken(_) => 422,

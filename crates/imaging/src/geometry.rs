@@ -1,10 +1,11 @@
 //! Works out, from sizes alone, which part of the source goes where in the result.
 
 use crate::Options;
-use crate::options::{Align, Fit};
+use crate::edits::Interest;
+use crate::options::{Align, Fit, Position};
 
 /// The box that a picture is fitted inside when its URL gives no size.
-const DEFAULT_BOX: Size = Size::new(4096, 4096);
+pub(crate) const DEFAULT_BOX: Size = Size::new(4096, 4096);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Size {
@@ -30,6 +31,33 @@ impl Size {
     }
 }
 
+/// A part of a picture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Rect {
+    pub left: u32,
+    pub top: u32,
+    pub size: Size,
+}
+
+impl Rect {
+    pub fn whole(size: Size) -> Self {
+        Self { left: 0, top: 0, size }
+    }
+
+    /// The pixels of a picture that lie within `margin` of the box around `points`: at least one.
+    pub fn around(points: impl IntoIterator<Item = [f64; 2]>, margin: f64, picture: Size) -> Self {
+        let (mut least, mut most) = ([f64::MAX; 2], [f64::MIN; 2]);
+        for [x, y] in points {
+            (least, most) = ([least[0].min(x), least[1].min(y)], [most[0].max(x), most[1].max(y)]);
+        }
+        let [(left, width), (top, height)] = [(0, picture.width), (1, picture.height)].map(|(axis, side)| {
+            let start = ((least[axis] - margin).round() as u32).min(side - 1);
+            (start, ((most[axis] + margin).round() as u32).clamp(start + 1, side) - start)
+        });
+        Self { left, top, size: Size::new(width, height) }
+    }
+}
+
 /// How stored pixels become upright: first transposed, then mirrored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Orientation {
@@ -51,6 +79,23 @@ impl Orientation {
     pub fn upright(self, stored: Size) -> Size {
         if self.transposed { stored.transposed() } else { stored }
     }
+
+    /// Where a point of the stored picture lies in the upright one.
+    pub fn place(self, [x, y]: [f64; 2], upright: Size) -> [f64; 2] {
+        let [x, y] = if self.transposed { [y, x] } else { [x, y] };
+        let mirror = |at: f64, mirrored: bool, side: u32| if mirrored { f64::from(side) - at } else { at };
+        [mirror(x, self.mirror_x, upright.width), mirror(y, self.mirror_y, upright.height)]
+    }
+
+    /// Followed by a swap of left and right, of top and bottom, or both.
+    pub fn mirrored(self, across: bool, down: bool) -> Self {
+        Self { mirror_x: self.mirror_x ^ across, mirror_y: self.mirror_y ^ down, ..self }
+    }
+
+    /// Followed by a quarter turn clockwise.
+    pub fn turned(self) -> Self {
+        Self { transposed: !self.transposed, mirror_x: !self.mirror_y, mirror_y: self.mirror_x }
+    }
 }
 
 /// The way from the upright source to the result.
@@ -65,6 +110,8 @@ pub(crate) struct Layout {
 pub(crate) struct Axis {
     /// The length of the source.
     pub source: u32,
+    /// Where the crop starts and ends. The filter reads nothing beyond it.
+    pub bounds: [u32; 2],
     /// Where the part that is kept starts and ends, in pixels of the source.
     pub start: f64,
     pub end: f64,
@@ -77,33 +124,67 @@ pub(crate) struct Axis {
 }
 
 impl Layout {
-    pub fn new(source: Size, options: &Options) -> Self {
-        let (width, height, fit) = match (options.width, options.height) {
-            (None, None) => (Some(DEFAULT_BOX.width), Some(DEFAULT_BOX.height), Fit::Inside),
-            (width, height) => (width, height, options.fit),
+    /// Fits the `crop` of `source` to the options' box. `interest` counts once it is a focal point.
+    pub fn new(source: Size, crop: Rect, options: &Options, interest: Option<Interest>) -> Self {
+        let (wanted, fit) = match [options.width, options.height] {
+            [None, None] => ([Some(DEFAULT_BOX.width), Some(DEFAULT_BOX.height)], Fit::Inside),
+            wanted => (wanted, options.fit),
         };
-        let ratio = |wanted: Option<u32>, side: u32| wanted.map(|wanted| Ratio(wanted, side));
-        let (across, down) = (ratio(width, source.width), ratio(height, source.height));
-        let given = [across, down].into_iter().flatten();
-        let (scale_x, scale_y) = match fit {
-            Fit::Fill => (across, down),
-            Fit::Cover | Fit::Outside => [given.max_by(Ratio::compare); 2].into(),
-            Fit::Contain | Fit::Inside => [given.min_by(Ratio::compare); 2].into(),
+        let sides = [crop.size.width, crop.size.height];
+        let ratios = |sides: [u32; 2]| [0, 1].map(|axis| Some(Ratio(wanted[axis]?, sides[axis])));
+        let most = |sides| ratios(sides).into_iter().flatten().max_by(Ratio::compare);
+        let scales = match fit {
+            Fit::Fill => ratios(sides),
+            Fit::Cover | Fit::Outside => [most(sides); 2],
+            Fit::Contain | Fit::Inside => [ratios(sides).into_iter().flatten().min_by(Ratio::compare); 2],
         };
-        let axis = |source: u32, scale: Option<Ratio>, wanted: Option<u32>, align: Align| {
-            let scaled = scale.map_or(source, |scale| scale.of(source));
-            let scaled = if options.enlarge { scaled } else { scaled.min(source) };
-            let canvas = match (fit, wanted) {
-                (Fit::Cover, Some(wanted)) => wanted.min(scaled),
-                (Fit::Contain, Some(wanted)) => wanted,
-                _ => scaled,
-            };
-            Axis::new(source, scaled, canvas, align)
+        let scaled = [0, 1].map(|axis| {
+            let scaled = scales[axis].map_or(sides[axis], |scale| scale.of(sides[axis]));
+            if options.enlarge { scaled } else { scaled.min(sides[axis]) }
+        });
+        let shortfall = most(scaled).filter(|_| options.edits.keep_shape).map(Ratio::inverse);
+
+        let [x, y] =
+            [(0, source.width, crop.left), (1, source.height, crop.top)].map(|(axis, source, from)| {
+                let (side, scaled) = (sides[axis], scaled[axis]);
+                let length = match (fit, wanted[axis]) {
+                    (Fit::Cover, Some(wanted)) => shortfall.map_or(wanted, |by| by.of(wanted)).min(scaled),
+                    _ => scaled,
+                };
+                let padding =
+                    if fit == Fit::Contain { Some(options.position) } else { options.edits.fill_box };
+                let canvas = padding.and([options.width, options.height][axis]).unwrap_or(0).max(length);
+                let cut = cut_before(axis, scaled, length, options.position, interest);
+                let in_source =
+                    |at: u32| f64::from(from) + f64::from(at) * f64::from(side) / f64::from(scaled);
+                Axis {
+                    source,
+                    bounds: [from, from + side],
+                    start: in_source(cut),
+                    end: in_source(cut + length),
+                    length,
+                    offset: padding.map_or(0, |position| cut_before(axis, canvas, length, position, None)),
+                    canvas,
+                }
+            });
+        Self { x, y }
+    }
+
+    /// Stretches the `crop` of `source` to `size`.
+    pub fn stretch(source: Size, crop: Rect, size: Size) -> Self {
+        let axis = |source, from: u32, side: u32, length| {
+            let (bounds, start, end) = ([from, from + side], f64::from(from), f64::from(from + side));
+            Axis { source, bounds, start, end, length, offset: 0, canvas: length }
         };
         Self {
-            x: axis(source.width, scale_x, width, options.position.x),
-            y: axis(source.height, scale_y, height, options.position.y),
+            x: axis(source.width, crop.left, crop.size.width, size.width),
+            y: axis(source.height, crop.top, crop.size.height, size.height),
         }
+    }
+
+    /// The size of the picture, without its padding.
+    pub fn picture(&self) -> Size {
+        Size::new(self.x.length, self.y.length)
     }
 
     /// The size of the result.
@@ -121,21 +202,27 @@ impl Layout {
     }
 }
 
-impl Axis {
-    /// Scales `source` to `scaled`, then crops or pads that to `canvas` by whole pixels.
-    fn new(source: u32, scaled: u32, canvas: u32, align: Align) -> Self {
-        let before = |spare: u32| match align {
-            Align::Start => 0,
-            Align::Centre => spare / 2,
-            Align::End => spare,
-        };
-        let length = scaled.min(canvas);
-        let cut = before(scaled - length);
-        let in_source = |place: u32| f64::from(place) * f64::from(source) / f64::from(scaled);
-        let (start, end) = (in_source(cut), in_source(cut + length));
-        Self { source, start, end, length, offset: before(canvas - length), canvas }
+/// How much of `whole` lies before a `part` of it, across (`axis` 0) or down (1).
+pub(crate) fn cut_before(
+    axis: usize,
+    whole: u32,
+    part: u32,
+    position: Position,
+    interest: Option<Interest>,
+) -> u32 {
+    let spare = whole - part;
+    match (interest, [position.x, position.y][axis]) {
+        (Some(Interest::Focus(shares)), _) => {
+            // The small addition keeps a share such as 0.7, which is stored as a little less, on its pixel.
+            ((f64::from(shares[axis]) * f64::from(whole) - f64::from(part) / 2.0 + 0.01) as u32).min(spare)
+        }
+        (_, Align::Start) => 0,
+        (_, Align::Centre) => spare / 2,
+        (_, Align::End) => spare,
     }
+}
 
+impl Axis {
     pub fn shrink(&self) -> f64 {
         (self.end - self.start) / f64::from(self.length)
     }
@@ -148,6 +235,10 @@ struct Ratio(u32, u32);
 impl Ratio {
     fn compare(&self, other: &Self) -> std::cmp::Ordering {
         (u64::from(self.0) * u64::from(other.1)).cmp(&(u64::from(other.0) * u64::from(self.1)))
+    }
+
+    fn inverse(self) -> Self {
+        Self(self.1, self.0)
     }
 
     /// Rounds half up, and never to nothing.
@@ -163,7 +254,8 @@ mod tests {
     use crate::Query;
 
     fn layout(width: u32, height: u32, query: &str) -> Layout {
-        Layout::new(Size::new(width, height), &Query::parse(query.as_bytes()).unwrap().options)
+        let (size, options) = (Size::new(width, height), Query::parse(query.as_bytes()).unwrap().options);
+        Layout::new(size, Rect::whole(size), &options, options.edits.interest)
     }
 
     #[test]
@@ -204,6 +296,27 @@ mod tests {
             assert_eq!((cropped.start, cropped.end), (start, start + 200.0));
             assert_eq!(layout(400, 200, &format!("{query}&fit=contain")).y.offset, offset);
         }
+    }
+
+    #[test]
+    fn a_focal_point_is_as_near_the_middle_as_can_be() {
+        for (focus, start) in [("0.1,0.5", 0.0), ("0.4,0", 60.0), ("0.9,1", 200.0)] {
+            assert_eq!(layout(400, 200, &format!("w=100&h=100&focus={focus}")).x.start, start);
+        }
+    }
+
+    #[test]
+    fn a_small_source_can_keep_the_shape_or_fill_the_box() {
+        let source = Size::new(400, 300);
+        let mut options = Options { width: Some(1000), height: Some(500), ..Options::default() };
+        options.edits.keep_shape = true;
+        let Layout { x, y } = Layout::new(source, Rect::whole(source), &options, None);
+        assert_eq!((x.canvas, y.canvas, y.start), (400, 200, 50.0));
+
+        options.edits.fill_box = Some(Position { x: Align::End, y: Align::Centre });
+        let Layout { x, y } = Layout::new(source, Rect::whole(source), &options, None);
+        assert_eq!([x.canvas, x.offset, x.length], [1000, 600, 400]);
+        assert_eq!([y.canvas, y.offset, y.length], [500, 150, 200]);
     }
 
     #[test]

@@ -26,8 +26,11 @@ mod edits;
 mod encode;
 mod error;
 mod format;
+mod framing;
 mod geometry;
+mod kernel;
 mod negotiate;
+mod ops;
 mod options;
 
 mod plane;

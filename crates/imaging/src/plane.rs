@@ -10,16 +10,37 @@ pub(crate) struct Plane<T = u8> {
 }
 
 /// A type of sample, with the resizer's name for it.
-pub(crate) trait Sample: bytemuck::Pod + Default {
+pub(crate) trait Sample: bytemuck::Pod + Default + Into<u32> + Into<f32> {
     type Pixel: fast_image_resize::PixelTrait;
+
+    /// Keeps the low bits.
+    fn narrow(value: u32) -> Self;
 }
 
 impl Sample for u8 {
     type Pixel = fast_image_resize::pixels::U8;
+
+    #[inline(always)]
+    fn narrow(value: u32) -> Self {
+        value as u8
+    }
 }
 
 impl Sample for u16 {
     type Pixel = fast_image_resize::pixels::U16;
+
+    #[inline(always)]
+    fn narrow(value: u32) -> Self {
+        value as u16
+    }
+}
+
+/// The nearest whole number from 0 to `most`. Unlike a cast, this vectorises.
+#[inline(always)]
+pub(crate) fn nearest(value: f32, most: f32) -> u32 {
+    // Beside 2^23 a float has no bits left for a fraction.
+    const SHIFT: f32 = 8_388_608.0;
+    (value.clamp(0.0, most) + SHIFT).to_bits() - SHIFT.to_bits()
 }
 
 /// The side of the squares that are transposed at once.
@@ -41,6 +62,18 @@ impl<T: Sample> Plane<T> {
     /// Row `y`, or the last one for a `y` beyond it.
     pub fn row(&self, y: usize) -> &[T] {
         &self.samples[y.min(self.height() - 1) * self.width()..][..self.width()]
+    }
+
+    /// Fills `target` with row `y` from column `left` on. The edges repeat where it overhangs them.
+    #[inline(always)]
+    pub fn read_row(&self, y: isize, left: isize, target: &mut [T]) {
+        let row = self.row(y.max(0) as usize);
+        let (before, rest) = target.split_at_mut((left.min(0).unsigned_abs()).min(target.len()));
+        let inside = &row[(left.max(0) as usize).min(row.len())..];
+        let (middle, after) = rest.split_at_mut(inside.len().min(rest.len()));
+        before.fill(row[0]);
+        middle.copy_from_slice(&inside[..middle.len()]);
+        after.fill(row[row.len() - 1]);
     }
 
     pub fn rows_mut(&mut self) -> std::slice::ChunksExactMut<'_, T> {

@@ -2,17 +2,24 @@
 
 use crate::colour::Colours;
 use crate::decode::{Decoded, Header};
-use crate::geometry::{Layout, Orientation, Size};
+use crate::edits::{Edits, ExtendWith};
+use crate::framing::Framing;
+use crate::geometry::{Axis, DEFAULT_BOX, Layout, Size};
+use crate::ops::lab::Srgb;
+use crate::ops::{blur, median, sharpen, tone};
 use crate::options::Rgba;
 use crate::raster::{Chroma, Raster};
-use crate::{Error, Options, Settings, Stop, compose, resize};
+use crate::{Error, Options, Settings, Stop, Watermark, compose};
 
 /// What is done to each frame of one source.
 pub(crate) struct Recipe<'a> {
     options: &'a Options,
-    orientation: Orientation,
+    watermark: Option<&'a Watermark>,
     icc: Option<Vec<u8>>,
-    layout: Layout,
+    may_have_alpha: bool,
+    framing: Framing<'a>,
+    /// The size before `extend`. Until [`Self::settle`], the largest that it can be.
+    canvas: Size,
 }
 
 /// What the encoder can take.
@@ -26,40 +33,69 @@ pub(crate) struct Target {
 
 impl<'a> Recipe<'a> {
     /// Plans from sizes alone.
-    pub fn new(header: &Header, options: &'a Options, _: &'a Settings) -> Result<Self, Error> {
-        let layout = Layout::new(header.orientation.upright(header.size), options);
-        Ok(Self { options, orientation: header.orientation, icc: header.icc.clone(), layout })
+    pub fn new(header: &Header, options: &'a Options, settings: &'a Settings) -> Result<Self, Error> {
+        let framing = Framing::new(header, options)?;
+        let canvas = if options.edits.trim.is_some() {
+            framing.largest_canvas(header.size.pixels().max(DEFAULT_BOX.pixels()).min(settings.max_pixels))
+        } else {
+            framing.layout.canvas()
+        };
+        let watermark = settings.watermark.as_deref().filter(|_| !options.edits.no_watermark);
+        Ok(Self { options, watermark, icc: header.icc.clone(), may_have_alpha: true, framing, canvas })
     }
 
     /// The size of the result. Until [`Self::settle`], the largest that it can be.
     pub fn size(&self) -> Size {
-        self.layout.canvas()
+        let ([top, right, bottom, left], Size { width, height }) = (self.options.edits.extend, self.canvas);
+        Size::new(width.saturating_add(left + right), height.saturating_add(top + bottom))
     }
 
     /// How many times smaller the source may be decoded.
     pub fn shrink(&self) -> f64 {
-        self.layout.shrink()
+        // A trim may leave any small part, and a decoder's own scaling knows no gamma.
+        let Edits { trim, gamma, .. } = self.options.edits;
+        let needs_every_pixel = trim.is_some() || gamma.is_some_and(|[gamma, _]| gamma != 1.0);
+        if needs_every_pixel { 1.0 } else { self.framing.layout.shrink() }
     }
 
     /// Whether the result shows the upright source as it is, at its own size.
     pub fn changes_nothing(&self) -> bool {
-        let is_whole = |axis: crate::geometry::Axis| axis.source == axis.length && axis.length == axis.canvas;
-        is_whole(self.layout.x) && is_whole(self.layout.y) && self.options.edits == Default::default()
+        let is_whole = |axis: Axis| {
+            axis.end - axis.start == f64::from(axis.source) && [axis.length, axis.canvas] == [axis.source; 2]
+        };
+        // The first four act through the layout alone.
+        let Edits { kernel, interest, keep_shape, fill_box, no_watermark, .. } = self.options.edits;
+        let idle = Edits { kernel, interest, keep_shape, fill_box, no_watermark, ..Edits::default() };
+        let Layout { x, y } = self.framing.layout;
+        is_whole(x) && is_whole(y) && self.options.edits == idle && self.watermark.is_none()
     }
 
     /// The most bytes that [`Self::apply`] holds at once, besides the decoded frame.
     pub fn memory(&self) -> u64 {
-        8 * self.size().pixels()
+        /// Tables, rows and bands.
+        const FIXED: u64 = 3 << 20;
+        let edits = &self.options.edits;
+        let wide = self.may_have_alpha || edits.gamma.is_some();
+        let filters = edits.blur.is_some() || edits.sharpen.is_some() || edits.median.is_some();
+        let has_alpha = self.may_have_alpha || self.adds_background();
+        // Four planes and one or two in the making. A filter through alpha adds planes of 16 bits.
+        let per_pixel =
+            if filters && has_alpha { 14 } else { 7 } + if self.watermark.is_some() { 9 } else { 0 };
+        FIXED
+            + self.framing.memory(self.canvas, wide, self.icc.is_some()).max(per_pixel * self.size().pixels())
     }
 
     /// Takes the decisions that need pixels from the first frame, so that all frames are treated alike.
-    pub fn settle(&mut self, _first: &Decoded, stop: Stop<'_>) -> Result<(), Error> {
+    pub fn settle(&mut self, first: &Decoded, stop: Stop<'_>) -> Result<(), Error> {
+        self.framing.settle(first, self.icc.as_deref(), self.canvas, stop)?;
+        self.canvas = self.framing.layout.canvas();
         stop.check()
     }
 
     /// Whether the result needs alpha, given whether the source has any.
     pub fn is_transparent(&self, has_alpha: bool) -> bool {
-        has_alpha || (self.layout.is_padded() && self.options.background.alpha < 255)
+        !self.options.edits.flatten
+            && (has_alpha || (self.adds_background() && self.options.background.alpha < 255))
     }
 
     /// Makes one frame of the result, and gives the profile that it must carry.
@@ -69,25 +105,112 @@ impl<'a> Recipe<'a> {
         target: Target,
         stop: Stop<'_>,
     ) -> Result<(Raster, Option<Vec<u8>>), Error> {
-        let Self { options, layout, .. } = self;
-        let flattens = decoded.raster.alpha.is_some() && !target.has_alpha;
-        let background = if target.has_alpha { options.background } else { options.background.on_white() };
+        let (edits, Layout { x, y }) = (&self.options.edits, self.framing.layout);
+        let Plan { colours, chroma, background, flattens_first, darkens } =
+            self.plan(&decoded.raster, target);
+        let [gamma_in, gamma_out] = edits.gamma.unwrap_or([1.0; 2]);
+        let padding = [y.offset, x.canvas - x.offset - x.length, y.canvas - y.offset - y.length, x.offset];
+        let margin = if edits.grayscale { grey(background) } else { background };
+
+        // Orientation, flip and flop, rotate, trim, crop, the resize within gamma, and sRGB.
+        let mut icc = None;
+        let mut picture =
+            self.framing.render(decoded, chroma, |raster| icc = colours.apply(raster), background, stop)?;
+        let raster = &mut picture;
+        if flattens_first {
+            compose::flatten(raster, background.on_white());
+        }
+        if edits.grayscale {
+            tone::grayscale(raster, stop)?;
+        }
+        tone::raise(raster, if darkens { gamma_in } else { 1.0 }, stop)?;
+        compose::extend(raster, padding, ExtendWith::Background, margin, stop)?;
+        compose::extend(raster, edits.extend, edits.extend_with, margin, stop)?;
+        if let Some(side) = edits.median {
+            median::median(raster, side, stop)?;
+        }
+        if let Some(level) = edits.threshold {
+            tone::threshold(raster, level, stop)?;
+        }
+        if let Some(sigma) = edits.blur {
+            blur::blur(raster, sigma, stop)?;
+        }
+        if let Some(by) = edits.modulate {
+            tone::modulate(raster, by, stop)?;
+        }
+        if let Some(how) = edits.sharpen {
+            sharpen::sharpen(raster, how, stop)?;
+        }
+        if let Some(watermark) = self.watermark {
+            watermark.mark(raster, stop)?;
+        }
+        tone::raise(raster, if darkens { 1.0 } else { gamma_in } / gamma_out, stop)?;
+        if edits.normalize {
+            tone::normalize(raster, stop)?;
+        }
+        if let Some(colour) = edits.tint {
+            tone::tint(raster, colour, stop)?;
+        }
+        if edits.negate {
+            tone::negate(raster);
+        }
+        if !target.has_alpha {
+            compose::flatten(raster, self.options.background.on_white());
+        }
+        Ok((picture, icc))
+    }
+
+    /// Whether there is padding, or there are corners, to fill with the background.
+    fn adds_background(&self) -> bool {
+        let edits = &self.options.edits;
+        let extends = edits.extend != [0; 4] && edits.extend_with == ExtendWith::Background;
+        extends || self.framing.is_slanted() || self.framing.layout.is_padded()
+    }
+
+    fn plan(&self, source: &Raster, target: Target) -> Plan {
+        let Options { edits, background, .. } = self.options;
+        let needs_rgb = edits.grayscale
+            || edits.gamma.is_some()
+            || edits.threshold.is_some()
+            || edits.modulate.is_some()
+            || edits.normalize
+            || edits.tint.is_some();
+        let recolours = needs_rgb || edits.negate;
+
+        // What is transparent in one format must not change colour in another, so a format without alpha
+        // gets its background last. Where no step could tell, that is done first, which is cheaper.
+        let flattens_first = edits.flatten || !(target.has_alpha || recolours);
+        let is_opaque = flattens_first || (!target.has_alpha && background.alpha > 0);
+        let background = if is_opaque { background.on_white() } else { *background };
 
         // White and black have the same numbers under every RGB profile.
+        let shows_background = self.adds_background() || (is_opaque && source.alpha.is_some());
         let mixes_colour =
-            (flattens || layout.is_padded()) && ![Rgba::WHITE.rgb, [0; 3]].contains(&background.rgb);
+            self.watermark.is_some() || (shows_background && ![[255; 3], [0; 3]].contains(&background.rgb));
         let colours =
-            Colours::plan(self.icc.clone(), decoded.raster.model, mixes_colour || !target.has_profile);
-        // Unless a step needs RGB, a JPEG's chroma goes straight to the size that the encoder takes.
-        let chroma = if colours.converts() || layout.is_padded() { Chroma::Full } else { target.chroma };
+            Colours::plan(self.icc.clone(), source.model, recolours || mixes_colour || !target.has_profile);
 
-        let mut raster = resize::resize(decoded, self.orientation, layout, chroma);
-        stop.check()?;
-        let icc = colours.apply(&mut raster);
-        if flattens {
-            compose::flatten(&mut raster, background);
-        }
-        compose::pad(&mut raster, layout, background);
-        Ok((raster, icc))
+        // Unless a step needs whole pixels, a JPEG's chroma goes straight to the size that the encoder takes.
+        let composes = self.adds_background() || edits.extend != [0; 4] || self.watermark.is_some();
+        let chroma = if needs_rgb || composes || colours.converts() { Chroma::Full } else { target.chroma };
+
+        let filters = edits.threshold.is_some() || edits.blur.is_some() || edits.sharpen.is_some();
+        let darkens = filters || edits.modulate.is_some() || mixes_colour;
+        Plan { colours, chroma, background, flattens_first, darkens }
     }
+}
+
+/// The choices that depend on the frame and the encoder.
+struct Plan {
+    colours: Colours,
+    chroma: Chroma,
+    background: Rgba,
+    flattens_first: bool,
+    /// Whether a step between the two halves of `gamma` needs the darkened picture. Eight bits of that
+    /// lose the shadows, so otherwise the halves are applied as one.
+    darkens: bool,
+}
+
+fn grey(colour: Rgba) -> Rgba {
+    Rgba { rgb: [Srgb::get().grey(colour.rgb); 3], ..colour }
 }

@@ -4,46 +4,144 @@
 //! passes are vertical, with a transpose between them. Orientation then comes almost free: a mirror
 //! reverses the rows of a pass, and a sideways picture skips the transpose back.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use fast_image_resize::images::{TypedImage, TypedImageRef};
-use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
+use fast_image_resize::{ResizeOptions, Resizer};
 
 use crate::decode::{Decoded, Scale};
-use crate::geometry::{Axis, Layout, Orientation, Size};
+use crate::edits::Kernel;
+use crate::geometry::{Axis, Layout, Orientation, Rect, Size};
+use crate::ops::weighted::{self, Curve};
 use crate::plane::{Plane, Sample};
 use crate::raster::{Chroma, Model, Raster};
+use crate::{Error, Stop};
 
-const FILTER: FilterType = FilterType::Lanczos3;
-const FILTER_RADIUS: f64 = 3.0;
+/// The samples that a pass goes through between two questions to its [`Stop`].
+const BAND_SAMPLES: f64 = 8e6;
 
-/// Gives the part of the picture that `layout` keeps, upright and at its final size.
-///
-/// `chroma` applies to a YCbCr source. Any other comes out with planes of one size.
-pub(crate) fn resize(decoded: Decoded, orientation: Orientation, layout: &Layout, chroma: Chroma) -> Raster {
-    let Decoded { raster: Raster { model, planes, alpha }, scales } = decoded;
-    let passes = |index: usize| {
-        let halved = model == Model::YCbCr && index > 0 && chroma == Chroma::Half;
-        Passes::new(layout, orientation, scales[index], halved)
-    };
-    let Some(alpha) = alpha else {
-        let planes = planes.into_iter().enumerate().map(|(index, plane)| passes(index).run(&plane)).collect();
-        return Raster { model, planes, alpha: None };
-    };
+const FULL_SCALE: Scale = Scale { x: 1.0, y: 1.0 };
 
-    // Colour is weighted by alpha, or invisible pixels would bleed into edges. The products have
-    // 15 bits: fewer put noise in faint pixels, and the 16th is room for the filter's overshoot.
-    let passes = passes(0);
-    let weighted = |value: u8, alpha: u8| (u16::from(value) * u16::from(alpha)).div_ceil(2);
-    let coverage = passes.run(&alpha.map(|alpha| weighted(255, alpha)));
-    let resize_colour = |plane: Plane| {
-        passes.run(&plane.zip(&alpha, weighted)).zip(&coverage, |value, coverage| {
-            (f32::from(value) * 255.0 / f32::from(coverage.max(1)) + 0.5) as u8
-        })
-    };
-    let planes = planes.into_iter().map(resize_colour).collect();
-    let alpha = coverage.map(|coverage| ((u32::from(coverage) * 2 + 127) / 255).min(255) as u8);
-    Raster { model, planes, alpha: Some(alpha) }
+/// The planes to resize. Those that it owns are freed, or reused, one by one.
+pub(crate) struct Frame<'a> {
+    model: Model,
+    planes: Vec<Cow<'a, Plane>>,
+    alpha: Option<Cow<'a, Plane>>,
+    scales: Vec<Scale>,
+}
+
+impl From<Decoded> for Frame<'_> {
+    fn from(Decoded { raster, scales }: Decoded) -> Self {
+        Self { scales, ..raster.into() }
+    }
+}
+
+impl<'a> From<&'a Decoded> for Frame<'a> {
+    fn from(decoded: &'a Decoded) -> Self {
+        Self { scales: decoded.scales.clone(), ..(&decoded.raster).into() }
+    }
+}
+
+impl From<Raster> for Frame<'_> {
+    fn from(Raster { model, planes, alpha }: Raster) -> Self {
+        let scales = vec![FULL_SCALE; planes.len()];
+        Self {
+            model,
+            planes: planes.into_iter().map(Cow::Owned).collect(),
+            alpha: alpha.map(Cow::Owned),
+            scales,
+        }
+    }
+}
+
+impl<'a> From<&'a Raster> for Frame<'a> {
+    fn from(Raster { model, planes, alpha }: &'a Raster) -> Self {
+        let (planes, scales) = planes.iter().map(|plane| (Cow::Borrowed(plane), FULL_SCALE)).unzip();
+        Self { model: *model, planes, alpha: alpha.as_ref().map(Cow::Borrowed), scales }
+    }
+}
+
+/// How to make the part of a picture that `layout` keeps, upright and at its final size.
+#[derive(Clone, Copy)]
+pub(crate) struct Resize {
+    pub orientation: Orientation,
+    pub layout: Layout,
+    pub kernel: Kernel,
+    /// Applies to an opaque YCbCr source. Any other comes out with planes of one size.
+    pub chroma: Chroma,
+    /// Brightness is averaged after being raised to this power.
+    pub gamma: Option<f32>,
+}
+
+impl Resize {
+    /// With the default filter, of a picture that is upright already.
+    pub fn new(layout: Layout) -> Self {
+        let (orientation, kernel) = Default::default();
+        Self { orientation, layout, kernel, chroma: Chroma::Full, gamma: None }
+    }
+
+    /// Of a whole picture.
+    pub fn between(from: Size, to: Size) -> Self {
+        Self::new(Layout::stretch(from, Rect::whole(from), to))
+    }
+
+    pub fn run<'a>(&self, frame: impl Into<Frame<'a>>, stop: Stop<'_>) -> Result<Raster, Error> {
+        let Frame { model, planes, alpha, scales } = frame.into();
+        let curve = self.gamma.map(Curve::new);
+        // Differences between colours are no amounts of light.
+        let curve = |index: usize| match (model, index) {
+            (Model::YCbCr, 1..) | (Model::Ycck, ..3) => None,
+            _ => curve.as_ref(),
+        };
+        if let Some(alpha) = alpha {
+            let passes = self.passes(scales[0], false);
+            let filter = |plane: &Plane<u16>| passes.run(plane, stop);
+            let (planes, alpha) = weighted::filter_through(planes, &alpha, curve, filter)?;
+            return Ok(Raster { model, planes, alpha: Some(alpha) });
+        }
+        let resize = |(index, plane): (usize, Cow<'_, Plane>)| {
+            let halved = model == Model::YCbCr && index > 0 && self.chroma == Chroma::Half;
+            let passes = self.passes(scales[index], halved);
+            if passes.across.keeps(plane.size.width) && passes.down.keeps(plane.size.height) {
+                Ok(if passes.transposed { plane.transposed() } else { plane.into_owned() })
+            } else if let Some(curve) = curve(index) {
+                Ok(passes.run(&plane.map(|level| curve.darken(level)), stop)?.map(|dark| curve.restore(dark)))
+            } else {
+                passes.run(&plane, stop)
+            }
+        };
+        let planes = planes.into_iter().enumerate().map(resize).collect::<Result<_, _>>()?;
+        Ok(Raster { model, planes, alpha: None })
+    }
+
+    /// Resizes one plane as it is.
+    pub fn run_plane<T: Sample>(&self, plane: &Plane<T>, stop: Stop<'_>) -> Result<Plane<T>, Error> {
+        self.passes(FULL_SCALE, false).run(plane, stop)
+    }
+
+    /// The most samples that one plane's passes hold between them, if the source is decoded whole.
+    pub fn halfway_samples(&self) -> u64 {
+        let Passes { across, down, .. } = self.passes(FULL_SCALE, false);
+        let (columns, rows) = (across.reach(u32::MAX).len() as f64, down.reach(u32::MAX).len() as f64);
+        if down.step() < 1.0 && across.step() > 1.0 {
+            u64::from(self.layout.x.source) * u64::from(self.layout.y.source)
+                + (2.0 * rows * across.length) as u64
+        } else {
+            (2.0 * columns * down.length) as u64
+        }
+    }
+
+    fn passes(&self, scale: Scale, halved: bool) -> Passes {
+        let Orientation { transposed, mirror_x, mirror_y } = self.orientation;
+        let (x, y) = ((&self.layout.x, mirror_x), (&self.layout.y, mirror_y));
+        let (across, down) = if transposed { (y, x) } else { (x, y) };
+        Passes {
+            across: Pass::new(across, scale.x, halved, self.kernel),
+            down: Pass::new(down, scale.y, halved, self.kernel),
+            transposed,
+        }
+    }
 }
 
 /// The resampling of one plane, along the axes in which it is stored.
@@ -54,36 +152,29 @@ struct Passes {
 }
 
 impl Passes {
-    fn new(layout: &Layout, orientation: Orientation, scale: Scale, halved: bool) -> Self {
-        let Orientation { transposed, mirror_x, mirror_y } = orientation;
-        let (x, y) = ((&layout.x, mirror_x), (&layout.y, mirror_y));
-        let (across, down) = if transposed { (y, x) } else { (x, y) };
-        Self {
-            across: Pass::new(across, scale.x, halved),
-            down: Pass::new(down, scale.y, halved),
-            transposed,
-        }
-    }
-
-    fn run<T: Sample>(&self, plane: &Plane<T>) -> Plane<T> {
+    fn run<T: Sample>(&self, plane: &Plane<T>, stop: Stop<'_>) -> Result<Plane<T>, Error> {
         // Stretching a long strip the other way before shortening it would take gigabytes.
         let sideways = self.down.step() < 1.0 && self.across.step() > 1.0;
         let result = if sideways {
-            both_ways(&plane.transposed(), self.across, self.down)
+            both_ways(&plane.transposed(), self.across, self.down, stop)?
         } else {
-            both_ways(plane, self.down, self.across)
+            both_ways(plane, self.down, self.across, stop)?
         };
-        if sideways == self.transposed { result.transposed() } else { result }
+        Ok(if sideways == self.transposed { result.transposed() } else { result })
     }
 }
 
 /// Applies `down` to the columns and `across` to the rows. The result is transposed.
-fn both_ways<T: Sample>(plane: &Plane<T>, down: Pass, across: Pass) -> Plane<T> {
+fn both_ways<T: Sample>(
+    plane: &Plane<T>,
+    down: Pass,
+    across: Pass,
+    stop: Stop<'_>,
+) -> Result<Plane<T>, Error> {
     let columns = across.reach(plane.size.width);
-    let skipped = f64::from(columns.start);
-    let halfway = down.run(plane, columns).transposed();
-    Pass { start: across.start - skipped, end: across.end - skipped, ..across }
-        .run(&halfway, 0..halfway.size.width)
+    let across = across.skipping(columns.start);
+    let halfway = down.run(plane, columns, stop)?.transposed();
+    across.run(&halfway, 0..halfway.size.width, stop)
 }
 
 /// A resampling in one direction.
@@ -92,18 +183,29 @@ struct Pass {
     /// The part to read, in samples of the plane.
     start: f64,
     end: f64,
+    /// The filter reads nothing beyond these.
+    bounds: [f64; 2],
     /// The number of samples to make. It ends in a half for halved chroma along an odd side.
     length: f64,
     mirrored: bool,
+    kernel: Kernel,
 }
 
 impl Pass {
-    fn new((axis, mirrored): (&Axis, bool), scale: f64, halved: bool) -> Self {
+    fn new((axis, mirrored): (&Axis, bool), scale: f64, halved: bool, kernel: Kernel) -> Self {
         let source = f64::from(axis.source);
-        let (start, end) =
-            if mirrored { (source - axis.end, source - axis.start) } else { (axis.start, axis.end) };
+        let in_plane = |[start, end]: [f64; 2]| {
+            (if mirrored { [source - end, source - start] } else { [start, end] }).map(|at| at * scale)
+        };
+        let ([start, end], bounds) = (in_plane([axis.start, axis.end]), in_plane(axis.bounds.map(f64::from)));
         let length = f64::from(axis.length) / if halved { 2.0 } else { 1.0 };
-        Self { start: start * scale, end: end * scale, length, mirrored }
+        Self { start, end, bounds, length, mirrored, kernel }
+    }
+
+    /// The same pass over a plane without its first `samples`.
+    fn skipping(self, samples: u32) -> Self {
+        let less = |at: f64| at - f64::from(samples);
+        Self { start: less(self.start), end: less(self.end), bounds: self.bounds.map(less), ..self }
     }
 
     /// Samples read for each one made.
@@ -111,52 +213,82 @@ impl Pass {
         (self.end - self.start) / self.length
     }
 
+    /// Whether it makes the `available` samples again, as they are.
+    fn keeps(&self, available: u32) -> bool {
+        !self.mirrored
+            && self.start == 0.0
+            && self.end == self.length
+            && self.end.ceil() == f64::from(available)
+    }
+
     /// The samples, out of `available`, that the filter touches.
     fn reach(&self, available: u32) -> Range<u32> {
-        let radius = FILTER_RADIUS * self.step().max(1.0);
-        (self.start - radius).floor() as u32..((self.end + radius).ceil() as u32).min(available)
+        let radius = self.kernel.radius() * self.step().max(1.0);
+        let (first, last) =
+            ((self.start - radius).max(self.bounds[0]), (self.end + radius).min(self.bounds[1]));
+        first.floor() as u32..(last.ceil() as u32).min(available)
     }
 
     /// Resamples these `columns` of the plane vertically.
-    fn run<T: Sample>(&self, plane: &Plane<T>, columns: Range<u32>) -> Plane<T> {
-        let mut result =
-            Plane::filled(Size::new(columns.len() as u32, self.length.ceil() as u32), T::default());
+    fn run<T: Sample>(
+        &self,
+        plane: &Plane<T>,
+        columns: Range<u32>,
+        stop: Stop<'_>,
+    ) -> Result<Plane<T>, Error> {
+        let width = columns.len();
+        let mut result = Plane::filled(Size::new(width as u32, self.length.ceil() as u32), T::default());
 
         // A half sample is made apart from the whole ones, which would otherwise drift against luma.
         // It belongs at the far end of the upright picture.
         let first = if self.mirrored { self.length.fract() } else { self.length.floor() };
-        let border = if first == self.length { self.end } else { self.start + first * self.step() };
-        let (before, after) = result.samples.split_at_mut(first.ceil() as usize * columns.len());
-        convolve(plane, &columns, self.start..border, before);
-        convolve(plane, &columns, border..self.end, after);
+        let (before, after) = result.samples.split_at_mut(first.ceil() as usize * width);
+        let band = (BAND_SAMPLES / (width as f64 * self.step().max(1.0))).ceil() as usize;
+        let at = |made: f64| if made == self.length { self.end } else { self.start + made * self.step() };
+        for (part, mut made, last) in [(before, 0.0, first), (after, first, self.length)] {
+            for target in part.chunks_mut(band * width) {
+                stop.check()?;
+                let next = last.min(made + band as f64);
+                self.convolve(plane, &columns, at(made)..at(next), target);
+                made = next;
+            }
+        }
 
         if self.mirrored {
             result.reverse_rows();
         }
-        result
+        Ok(result)
     }
-}
 
-/// Fills the rows of `target` from the `rows` of `plane`.
-fn convolve<T: Sample>(plane: &Plane<T>, columns: &Range<u32>, rows: Range<f64>, target: &mut [T]) {
-    if target.is_empty() {
-        return;
+    /// Fills the rows of `target` from the `rows` of `plane`.
+    fn convolve<T: Sample>(
+        &self,
+        plane: &Plane<T>,
+        columns: &Range<u32>,
+        rows: Range<f64>,
+        target: &mut [T],
+    ) {
+        let (width, height) = (columns.len() as u32, (target.len() / columns.len()) as u32);
+        let readable = self.reach(plane.size.height);
+        // Both ends are put on a binary grid, where their sum is exact and so never rounds past the edge.
+        let on_grid = |row: f64| {
+            let row = (row * 16_777_216.0).round() / 16_777_216.0;
+            (row - f64::from(readable.start)).clamp(0.0, readable.len() as f64)
+        };
+        let (top, bottom) = (on_grid(rows.start), on_grid(rows.end));
+        let options = ResizeOptions::new().resize_alg(self.kernel.algorithm());
+        let options = options.crop(f64::from(columns.start), top, f64::from(width), bottom - top);
+
+        let samples =
+            &plane.samples[readable.start as usize * plane.width()..readable.end as usize * plane.width()];
+        let source = TypedImageRef::<T::Pixel>::from_buffer(
+            plane.size.width,
+            readable.len() as u32,
+            bytemuck::cast_slice(samples),
+        )
+        .expect("a plane holds its size");
+        let mut target = TypedImage::from_buffer(width, height, bytemuck::cast_slice_mut(target))
+            .expect("the target holds whole rows");
+        Resizer::new().resize_typed(&source, &mut target, &options).expect("the crop lies within the plane");
     }
-    let (width, height) = (columns.len() as u32, (target.len() / columns.len()) as u32);
-    // Both ends are put on a binary grid, where their sum is exact and so never rounds past the edge.
-    let on_grid = |row: f64| ((row * 16_777_216.0).round() / 16_777_216.0).min(f64::from(plane.size.height));
-    let (top, bottom) = (on_grid(rows.start), on_grid(rows.end));
-    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FILTER));
-    let options = options.crop(f64::from(columns.start), top, f64::from(width), bottom - top);
-
-    let Size { width: source_width, height: source_height } = plane.size;
-    let source = TypedImageRef::<T::Pixel>::from_buffer(
-        source_width,
-        source_height,
-        bytemuck::cast_slice(&plane.samples),
-    )
-    .expect("a plane holds its size");
-    let mut target = TypedImage::from_buffer(width, height, bytemuck::cast_slice_mut(target))
-        .expect("the target holds whole rows");
-    Resizer::new().resize_typed(&source, &mut target, &options).expect("the crop lies within the plane");
 }

@@ -4,10 +4,12 @@ use std::fmt;
 
 use crate::colour::Colours;
 use crate::decode::Source;
-use crate::geometry::{Layout, Size};
-use crate::options::{Align, Position};
-use crate::raster::{Chroma, Raster};
-use crate::{Error, Options, resize};
+use crate::geometry::{Layout, Rect, Size, cut_before};
+use crate::options::{Align, Fit, Position};
+use crate::plane::Plane;
+use crate::raster::{Raster, blend};
+use crate::resize::Resize;
+use crate::{Error, Options, Stop, compose};
 
 /// The most pixels that a watermark's file may have.
 const MAX_PIXELS: u64 = 40_000_000;
@@ -33,8 +35,8 @@ impl Default for Placement {
 
 /// A decoded watermark with its placement.
 pub struct Watermark {
-    #[expect(dead_code)]
-    raster: Raster,
+    /// In sRGB, each half as large as the one before, so that a thumbnail need not read a large one.
+    sizes: Vec<Raster>,
     placement: Placement,
     digest: u128,
 }
@@ -48,10 +50,46 @@ impl Watermark {
             let Size { width, height } = upright;
             return Err(Error::SourceTooLarge { width, height, limit: MAX_PIXELS, per_side: false });
         }
-        let layout = Layout::new(upright, &Options::default());
-        let mut raster = resize::resize(pixels.decode(1.0)?, header.orientation, &layout, Chroma::Full);
+        let layout = Layout::new(upright, Rect::whole(upright), &Options::default(), None);
+        let resize = Resize { orientation: header.orientation, ..Resize::new(layout) };
+        let mut raster = resize.run(pixels.decode(1.0)?, Stop::NEVER)?;
         Colours::plan(header.icc, raster.model, true).apply(&mut raster);
-        Ok(Self { raster, placement, digest: xxhash_rust::xxh3::xxh3_128(file) })
+        raster.make_rgb();
+
+        let mut sizes = vec![raster];
+        while let Some(last) = sizes.last().filter(|last| last.size().longest_side() > 64) {
+            let half = Size::new(last.size().width.div_ceil(2), last.size().height.div_ceil(2));
+            sizes.push(Resize::between(last.size(), half).run(last, Stop::NEVER)?);
+        }
+        Ok(Self { sizes, placement, digest: xxhash_rust::xxh3::xxh3_128(file) })
+    }
+
+    /// Lays it over an sRGB picture with full chroma, if the margins leave any room.
+    pub(crate) fn mark(&self, raster: &mut Raster, stop: Stop<'_>) -> Result<(), Error> {
+        let Placement { position, opacity, scale, margin } = self.placement;
+        let Size { width, height } = raster.size();
+        let room = [width, height].map(|side| side.saturating_sub(margin.saturating_mul(2)));
+        let width = ((u64::from(width) * u64::from(scale) + 50) / 100).min(room[0].into()) as u32;
+        if width == 0 || room[1] == 0 {
+            return Ok(());
+        }
+        let inside =
+            Options { width: Some(width), height: Some(room[1]), fit: Fit::Inside, ..Options::default() };
+        let whole = self.sizes[0].size();
+        let size = Layout::new(whole, Rect::whole(whole), &inside, None).canvas();
+
+        let is_ample =
+            |from: &&Raster| from.size().width >= 2 * size.width && from.size().height >= 2 * size.height;
+        let from = self.sizes.iter().rfind(is_ample).unwrap_or(&self.sizes[0]);
+        let mut mark = Resize::between(from.size(), size).run(from, stop)?;
+        let opacity = ((u32::from(opacity.min(100)) * 255 + 50) / 100) as u8;
+        let faded = |alpha: Plane| alpha.map(|alpha| blend(alpha, 0, opacity));
+        mark.alpha = Some(mark.alpha.take().map_or_else(|| Plane::filled(size, opacity), faded));
+
+        let [left, top] = [(0, size.width), (1, size.height)]
+            .map(|(axis, side)| (margin + cut_before(axis, room[axis], side, position, None)) as usize);
+        compose::overlay(raster, mark, left, top);
+        Ok(())
     }
 }
 
