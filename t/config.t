@@ -37,6 +37,7 @@ refused "limit_cold_zone $_->[0];", $_->[1] for
     ['zone=z:1m slots=4 slots=5', 'duplicate parameter "slots=5"'],
     ['zone=z:1m; limit_cold_zone zone=z:2m', 'duplicate zone "z"'];
 refused 'proxy_cache_path cache keys_zone=z:1m; limit_cold_zone zone=z:1m;', 'the name "z" is taken';
+refused 'image_memory lots;', 'invalid value "lots" in "image_memory"';
 refused 'image_threads 0;', 'invalid value "0" in "image_threads"';
 
 refused location("$proxy $_->[0];"), $_->[1] for
@@ -57,6 +58,18 @@ refused location("$proxy $_->[0];"), $_->[1] for
     ['image_quality webp=101', 'invalid value "webp=101"'],
     ['image_quality png=50', 'invalid value "png=50"'],
     ['image_max_pixels lots', 'invalid value "lots"'],
+    ['image_dialect imgix', 'invalid value "imgix"'],
+    ['image_options w=$arg_x&fit=squash', 'squash'],
+    ['image_options wdth=9', '"wdth" is not an image option'],
+    ['image_widths 320 wide', 'invalid value "wide"'],
+    ['image_params w colour', 'unknown image option "colour"'],
+    ['image_signing_key secret', 'invalid number of arguments'],
+    ['image_signing_key 1 file:missing', 'cannot read'],
+    ['image_dialect imgproxy; image_signing_key 1 nothex', 'in "image_signing_key" directive in'],
+    ['image_allow_host private', 'invalid value "private"'],
+    ['image_allow_host "exa mple/x"', 'in "image_allow_host" directive in'],
+    ['image_watermark check.conf', 'cannot use "check.conf"'],
+    ['image_watermark check.conf opacity=1', 'invalid value "opacity=1"'],
     ['image_transform files', 'is "files" where there is a "proxy_pass"'],
     ['image_transform on; slice 1m', 'cannot work with "slice"'],
     ['image_transform on; proxy_store on', 'cannot work with "proxy_store"'];
@@ -68,6 +81,7 @@ refused location('limit_cold zone=z;'), '"limit_cold" has nothing to guard';
 
 says location("$proxy image_transform on; limit_cold zone=z;"), qr/\A.*\[warn\].*without "proxy_cache".*\n\z/;
 says location('image_transform files; proxy_cache c;'), qr/\A.*\[warn\].*without "limit_cold".*\n\z/;
+says location("$proxy $whole image_transform on; image_allow_host a.example;"), qr/\A.*\[warn\].*needs a "resolver".*\n\z/;
 says location($_), qr/\A\z/ for
     "$proxy $whole image_transform on; image_formats WebP, avif; image_quality jpg=85 avif=50; image_max_pixels 50m;",
     "$whole image_transform files; image_formats off; location /status { stub_status; }",

@@ -1,4 +1,4 @@
-# Every configuration in nginx-conf/, and the README's, with only paths and ports changed.
+# Every configuration in nginx-conf/, and the README's, with only paths, ports and addresses changed.
 use strict;
 use warnings;
 
@@ -11,14 +11,19 @@ my ($readme) = slurp('README.md') =~ /```nginx\n.*?^http \{\n(.*?)^\}\n```/ms or
 $readme =~ s/server \{/upstream origin { server 127.0.0.1:9000; } server { listen 8080;/;
 $readme =~ s/\bcold(?=[:;])/readme/g;
 my %examples = (readme => $readme, map { m{([^/]+)\.conf$} => slurp($_) } glob 'nginx-conf/*.conf');
+my $key = Coldgate::Rig::put("$Coldgate::Setup::SCRATCH/key", "736563726574:68656c6c6f\r\n");
 for my $name (keys %examples) {
     my $text = $examples{$name};
     $text =~ s{/var/cache/nginx/\w+}{$ENV{TEST_NGINX_SERVROOT}/example_cache};
     $text =~ s{127.0.0.1:9000}{$ENV{TEST_NGINX_ORIGIN}};
+    $text =~ s{127.0.0.53}{127.0.0.1:$ENV{TEST_NGINX_SPARE} ipv6=off};
+    $text =~ s{image_allow_host cdn.example.com\K}{ private};
+    $text =~ s{/etc/nginx/image-key}{$key};
+    $text =~ s{/srv/photos}{$ENV{TEST_NGINX_FILES}}g;
     $text =~ s{listen 8080}{listen 127.0.0.1:$ENV{TEST_NGINX_SPARE}};
     Coldgate::Rig::put("$Coldgate::Setup::SCRATCH/$name.conf", $text);
 }
-is join(' ', sort keys %examples), 'image-server images readme video', 'each example has a block below';
+is join(' ', sort keys %examples), 'image-filter image-server images imgproxy keenpix next readme video', 'each example has a block below';
 run_suite();
 
 __DATA__
@@ -76,3 +81,60 @@ is scalar(grep { $_->body eq $file } crowd(8, '/1.ts', @port)), 8;
 is scalar(fetches('/1.ts')), 3;
 is tally(body => crowd(8, '/live.m3u8', @port)), '#EXTM3U x8';
 is scalar(fetches('/live.m3u8')), 1;
+
+=== keenpix.conf
+--- http_config
+include $TEST_NGINX_SCRATCH/keenpix.conf;
+--- config
+--- scenario
+resolver(sub { ['127.0.0.1'] });
+release(body => sample('landscape.jpg'));
+my ($source, @port) = ("http://cdn.example.com:$ENV{TEST_NGINX_ORIGIN_PORT}/shoe.jpg", port => $ENV{TEST_NGINX_SPARE});
+my $signed = sub { 'sig=' . signature('736563726574:68656c6c6f', "$source\n$_[0]") };
+my $sig = $signed->('kid=1&project=shop&w=90');
+is shape(get($_, @port)), 'jpeg 90x60', $_ for "/img/$source?project=shop&w=90&kid=1&$sig",
+    '/img/' . uri_escape($source) . "?project=shop&w=90&kid=1&$sig", "/p/shop/img/$source?w=90&kid=1&$sig",
+    "/img?url=$source&w=90&kid=1&" . $signed->("kid=1&url=$source&w=90");
+is get("/img/$source?project=shop&w=91&kid=1&$sig", @port)->status, 403;
+is get('/health/live', @port)->status . fetches('/shoe.jpg'), 2001;
+
+=== next.conf
+--- http_config
+include $TEST_NGINX_SCRATCH/next.conf;
+--- config
+--- scenario
+resolver(sub { ['127.0.0.1'] });
+release(body => sample('landscape.jpg'));
+my @browser = (port => $ENV{TEST_NGINX_SPARE}, Accept => 'image/webp');
+is shape(get('/_next/image?url=' . uri_escape($_) . '&w=96&q=75', @browser)), 'webp 96x64', $_
+    for '/_next/static/media/shoe.1a2b.jpg', "http://cdn.example.com:$ENV{TEST_NGINX_ORIGIN_PORT}/far.jpg?v=2";
+is get('/_next/image?url=/a.jpg&w=97&q=75', @browser)->status, 400;
+get('/about', @browser);
+is join(' ', map { $_->path } fetches()), '/_next/static/media/shoe.1a2b.jpg /far.jpg?v=2 /about';
+
+=== imgproxy.conf
+--- http_config
+include $TEST_NGINX_SCRATCH/imgproxy.conf;
+--- config
+--- scenario
+resolver(sub { ['127.0.0.1'] });
+release(body => sample('landscape.jpg'));
+my $signed = sub { get('/' . signature('secret', "hello$_[0]") . $_[0], port => $ENV{TEST_NGINX_SPARE}) };
+my $source = "http://cdn.example.com:$ENV{TEST_NGINX_ORIGIN_PORT}/far.jpg";
+is shape($signed->("/rs:fill:30:30/plain/$source\@webp")), 'webp 30x30';
+is shape($signed->('/rs:fit:30:30/' . encode_base64url($source) . '.png')), 'png 30x20';
+is shape($signed->($_)), 'jpeg 60x40', $_ for '/w:60/plain/near.jpg', '/w:60/plain/local:///near.jpg', '/w:60/cb:2/plain/near.jpg';
+like $signed->('/pixelate:4/plain/near.jpg')->body, qr/pixelate/;
+is get('/insecure/w:60/plain/near.jpg', port => $ENV{TEST_NGINX_SPARE})->status, 403;
+is join(' ', map { $_->path } fetches()), '/far.jpg /near.jpg /near.jpg';
+
+=== image-filter.conf
+--- http_config
+include $TEST_NGINX_SCRATCH/image-filter.conf;
+--- config
+--- scenario
+put('a b.jpg', sample('landscape.jpg'));
+release(body => sample('landscape.jpg'));
+my %shapes = ('/resize/60x-/a%20b.jpg' => '60x40', '/resize/-x20/a%20b.jpg?w=9' => '30x20', '/resize/60x60/a%20b.jpg' => '60x40',
+    '/crop/60x60/a%20b.jpg' => '60x60', '/thumb/a.jpg' => '100x150');
+is shape(get($_, port => $ENV{TEST_NGINX_SPARE})), "jpeg $shapes{$_}", $_ for sort keys %shapes;

@@ -67,7 +67,7 @@ is join(', ', map { $_->path . ' ' . $_->header('Authorization') . $_->header('X
     '/d/three secretsecret, /d/two secretsecret, /one secretsecret, /end ';
 is +(fetches('/end'))[0]->header('Host'), "b.cdn.test:$port";
 
-my %statuses = (four => 502, self => 502, stranger => 403, inside => 403, file => 403);
+my %statuses = (four => 502, self => 502, stranger => 403, inside => 403, file => 502);
 for my $name (sort keys %statuses) {
     my $client = get("/img/http://cdn.test:$port/$name");
     is $client->status . $client->header('Location'), $statuses{$name}, $name;

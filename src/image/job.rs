@@ -15,7 +15,7 @@ use super::budget::{Budget, Reservation, Unbooked};
 use super::problem::Problem;
 use super::response::{Made, Previous, response};
 use super::source::{self, Source, Trouble};
-use crate::nginx::{SharedBytes, process};
+use crate::nginx::{SharedBytes, allocator, process};
 
 /// nginx reads a response as fast as it can write it to disk, so this only frees a thread from a stuck worker.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -24,7 +24,8 @@ static POOL: OnceLock<(Pool, Budget)> = OnceLock::new();
 
 /// Starts this worker's threads. They end with the process.
 pub fn start_pool(threads: NonZeroUsize, ledger: SharedBytes, memory: u64) -> io::Result<()> {
-    let start = || Pool::start(threads, process::lower_thread_priority, process::trim_memory);
+    allocator::limit();
+    let start = || Pool::start(threads, process::lower_thread_priority, allocator::trim);
     let pool = process::without_signals(start)?;
     POOL.get_or_init(|| (pool, Budget::open(ledger, memory)));
     Ok(())

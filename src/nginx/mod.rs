@@ -13,6 +13,7 @@
 
 #![allow(unsafe_code)]
 
+pub mod allocator;
 mod answer;
 mod cache;
 mod cache_zone;

@@ -75,12 +75,3 @@ pub fn lower_thread_priority() {
     // SAFETY: no pointers. On Linux, niceness belongs to the thread.
     unsafe { libc::nice(10) };
 }
-
-/// Gives the allocator's free memory back to the system. It does not call nginx, so any thread may.
-pub fn trim_memory() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: no pointers.
-    unsafe {
-        libc::malloc_trim(0)
-    };
-}

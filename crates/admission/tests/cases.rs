@@ -140,7 +140,7 @@ fn a_turn_that_cannot_come_in_time_is_refused_at_once() {
 
 #[test]
 fn a_small_zone_shortens_the_queue() {
-    let mut rig = Rig::new(1376, Limits { slots: 1, queue: 99, wait: 1000 });
+    let mut rig = Rig::new(1400, Limits { slots: 1, queue: 99, wait: 1000 });
     slot(rig.ask(1, 0, Live));
     for number in [2, 3] {
         place(rig.ask(number, 0, Live));

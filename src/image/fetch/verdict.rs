@@ -47,10 +47,13 @@ impl Fetch {
                         request
                             .log(Level::Error, format_args!("a source's redirect is refused: {}", bad.text));
                         // Where it leads is not for the client to know.
-                        Verdict::Refused(Problem::new(
-                            403,
-                            "The source redirects to a URL that is not allowed.",
-                        ))
+                        match bad.status {
+                            403 => Verdict::Refused(Problem::new(
+                                403,
+                                "The source redirects to a host that is not allowed.",
+                            )),
+                            status => Verdict::Failed(Failure(status)),
+                        }
                     },
                     Verdict::Redirect,
                 )

@@ -9,12 +9,15 @@ use Coldgate::Client;
 use Coldgate::Fetch;
 use Coldgate::Loop;
 use Coldgate::Pictures;
+use Digest::SHA qw(hmac_sha256);
 use Exporter qw(import);
 use File::Path qw(make_path remove_tree);
 use IO::Compress::Gzip qw(gzip);
 use IO::Socket::INET;
 use List::Util qw(max min sum0 uniq);
+use MIME::Base64 qw(encode_base64url);
 use Test::More;
+use URI::Escape qw(uri_escape);
 
 our @EXPORT = qw(error_log);
 
@@ -85,6 +88,7 @@ sub resolver {
 # Clients. `ask` returns at once, `get` when the response is in.
 sub ask { push @asked, Coldgate::Client->new(@_); $asked[-1] }
 sub get { Coldgate::Client->new(@_)->done }
+sub signature { my ($secret, $message) = @_; encode_base64url(hmac_sha256($message, $secret)) }
 sub ask_http2 { Coldgate::Client::Http2->new(@_) }
 sub crowd { my $count = shift; map { ask(@_) } 1 .. $count }
 
