@@ -9,6 +9,12 @@ use crate::plane::{Plane, nearest};
 use crate::raster::{Chroma, Model, Raster, blend};
 use crate::{Error, Stop};
 
+/// Whether a picture must be sRGB for this colour to mean the same in it. White and black have the same
+/// numbers under every RGB profile.
+pub(crate) fn needs_srgb(colour: Rgba) -> bool {
+    ![[255; 3], [0; 3]].contains(&colour.rgb)
+}
+
 /// Removes transparency by showing the picture in front of an opaque colour.
 pub(crate) fn flatten(raster: &mut Raster, background: Rgba) {
     let Some(alpha) = raster.alpha.take() else { return };

@@ -85,7 +85,7 @@ impl<'a> Framing<'a> {
         stop: Stop<'_>,
     ) -> Result<(), Error> {
         let (options, turned) = (self.options, self.turned());
-        let colours = || Colours::plan(icc.map(Into::into), first.raster.model, true);
+        let colours = |needs_srgb| Colours::plan(icc.map(Into::into), first.raster.model, needs_srgb);
         let trimmed = match options.edits.trim {
             Some(trim) => self.trimmed(first, trim, colours, stop)?,
             None => Rect::whole(turned),
@@ -213,16 +213,17 @@ impl<'a> Framing<'a> {
         &self,
         first: &Decoded,
         trim: Trim,
-        srgb: impl Fn() -> Colours,
+        colours: impl Fn(bool) -> Colours,
         stop: Stop<'_>,
     ) -> Result<Rect, Error> {
         let (whole, corners) = (Rect::whole(self.turned()), self.turn.map(|_| self.options.background));
-        if trim.colour.zip(corners).is_some_and(|(border, corners)| border != corners) {
+        let given = trim.colour.or(corners);
+        let is_absent = |border: Rgba| first.raster.alpha.is_none() && 255 - border.alpha > trim.threshold;
+        if given.is_some_and(is_absent) || (corners.is_some() && corners != given) {
             return Ok(whole);
         }
         // A pixel of the picture can be compared with the others as it is.
-        let given = trim.colour.or(corners);
-        let colours = if given.is_some() { srgb() } else { Colours::Srgb };
+        let colours = given.map_or(Colours::Srgb, |border| colours(compose::needs_srgb(border)));
         let scan = trim::Scan { decoded: first, size: self.stored, colours };
         let border = given.unwrap_or_else(|| {
             let Orientation { transposed, mirror_x, mirror_y } = self.orientation;
@@ -245,7 +246,7 @@ impl<'a> Framing<'a> {
     fn focus(
         &self,
         first: &Decoded,
-        srgb: impl Fn() -> Colours,
+        colours: impl Fn(bool) -> Colours,
         of: Rect,
         kept: [f64; 2],
         interest: Option<Interest>,
@@ -260,7 +261,7 @@ impl<'a> Framing<'a> {
             Some(Interest::Entropy) => (interest::entropy_preview(of.size), interest::entropy),
         };
         let layout = Layout::stretch(self.turned(), of, size);
-        let colours = |raster: &mut Raster| drop(srgb().apply(raster));
+        let colours = |raster: &mut Raster| drop(colours(true).apply(raster));
         let mut preview =
             self.render_layout(first.into(), layout, |resize| resize, colours, Rgba::default(), stop)?;
         compose::flatten(&mut preview, Rgba { rgb: [0; 3], alpha: 255 });

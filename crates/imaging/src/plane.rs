@@ -1,5 +1,7 @@
 //! One channel of a picture.
 
+use multiversion::multiversion;
+
 use crate::geometry::Size;
 
 /// Samples in rows, with no gaps between the rows.
@@ -147,24 +149,47 @@ pub(crate) fn split<const N: usize>(size: Size, mut packed: Vec<u8>) -> Vec<Plan
     let mut planes: Vec<Plane> = (0..N).map(|_| Plane::filled(size, 0)).collect();
     for start in (0..size.pixels() as usize).step_by(BAND_PIXELS).rev() {
         let (pixels, _) = packed[start * N..].as_chunks::<N>();
-        for (channel, plane) in planes.iter_mut().enumerate() {
-            for (sample, pixel) in plane.samples[start..].iter_mut().zip(pixels) {
-                *sample = pixel[channel];
-            }
-        }
+        let mut rest = planes.iter_mut().map(|plane| &mut plane.samples[start..]);
+        unpack(pixels, std::array::from_fn(|_| rest.next().expect("a plane for each channel")));
         packed.truncate(start * N);
         packed.shrink_to_fit();
     }
     planes
 }
 
-/// Packs planes of one size into pixels.
+#[multiversion(targets = "simd")]
+fn unpack<const N: usize>(pixels: &[[u8; N]], mut planes: [&mut [u8]; N]) {
+    for plane in &mut planes {
+        *plane = &mut std::mem::take(plane)[..pixels.len()];
+    }
+    for (at, pixel) in pixels.iter().enumerate() {
+        for channel in 0..N {
+            planes[channel][at] = pixel[channel];
+        }
+    }
+}
+
+/// Packs one to four planes of one size into pixels.
 pub(crate) fn interleave<'a>(planes: impl IntoIterator<Item = &'a Plane>) -> Vec<u8> {
-    let planes: Vec<&Plane> = planes.into_iter().collect();
-    let mut packed = vec![0; planes[0].samples.len() * planes.len()];
-    for (channel, plane) in planes.iter().enumerate() {
-        for (pixel, &sample) in packed.chunks_exact_mut(planes.len()).zip(&plane.samples) {
-            pixel[channel] = sample;
+    match planes.into_iter().map(|plane| &plane.samples[..]).collect::<Vec<_>>()[..] {
+        [grey] => grey.to_vec(),
+        [a, b] => pack([a, b]),
+        [a, b, c] => pack([a, b, c]),
+        [a, b, c, d] => pack([a, b, c, d]),
+        _ => unreachable!("a pixel has one to four channels"),
+    }
+}
+
+#[multiversion(targets = "simd")]
+fn pack<const N: usize>(mut planes: [&[u8]; N]) -> Vec<u8> {
+    let mut packed = vec![0; planes[0].len() * N];
+    let (pixels, _) = packed.as_chunks_mut::<N>();
+    for plane in &mut planes {
+        *plane = &plane[..pixels.len()];
+    }
+    for (at, pixel) in pixels.iter_mut().enumerate() {
+        for channel in 0..N {
+            pixel[channel] = planes[channel][at];
         }
     }
     packed

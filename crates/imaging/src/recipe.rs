@@ -52,10 +52,14 @@ impl<'a> Recipe<'a> {
 
     /// How many times smaller the source may be decoded.
     pub fn shrink(&self) -> f64 {
-        // A trim may leave any small part, and a decoder's own scaling knows no gamma.
-        let Edits { trim, gamma, .. } = self.options.edits;
-        let needs_every_pixel = trim.is_some() || gamma.is_some_and(|[gamma, _]| gamma != 1.0);
-        if needs_every_pixel { 1.0 } else { self.framing.layout.shrink() }
+        let shrink = self.framing.layout.shrink();
+        match self.options.edits {
+            // Any small part may be all that is left.
+            Edits { trim: Some(_), .. } => 1.0,
+            // A decoder's own scaling knows no gamma, so it is left only the finest detail.
+            Edits { gamma: Some([gamma, _]), .. } if gamma != 1.0 => shrink / 3.0,
+            _ => shrink,
+        }
     }
 
     /// Whether the result shows the upright source as it is, at its own size.
@@ -183,10 +187,8 @@ impl<'a> Recipe<'a> {
         let is_opaque = flattens_first || (!target.has_alpha && background.alpha > 0);
         let background = if is_opaque { background.on_white() } else { *background };
 
-        // White and black have the same numbers under every RGB profile.
         let shows_background = self.adds_background() || (is_opaque && source.alpha.is_some());
-        let mixes_colour =
-            self.watermark.is_some() || (shows_background && ![[255; 3], [0; 3]].contains(&background.rgb));
+        let mixes_colour = self.watermark.is_some() || (shows_background && compose::needs_srgb(background));
         let colours =
             Colours::plan(self.icc.clone(), source.model, recolours || mixes_colour || !target.has_profile);
 
@@ -214,3 +216,6 @@ struct Plan {
 fn grey(colour: Rgba) -> Rgba {
     Rgba { rgb: [Srgb::get().grey(colour.rgb); 3], ..colour }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,28 +1,22 @@
 //! The exact median of a square window, at a cost for each pixel that is bounded whatever its side.
 
+use std::array::from_fn;
+
 use multiversion::multiversion;
+use wide::{CmpGt, i8x16, i16x8, u8x16};
 
 use super::check_row;
 use crate::plane::{Plane, nearest};
 use crate::raster::{Raster, blend};
 use crate::{Error, Stop};
 
+const MAX_SIDE: usize = 25;
+
 /// Up to this side, counting the window's samples is faster than keeping histograms.
-const MAX_COUNTED_SIDE: usize = 9;
+const MAX_COUNTED_SIDE: usize = 7;
 
 /// The columns that are done together, so that their state stays in the processor's cache.
 const STRIP: usize = 512;
-
-/// From `255 - value` on, this is the cumulative histogram of that one value.
-static STEP: [u8; 511] = {
-    let mut step = [1; 511];
-    let mut index = 0;
-    while index < 255 {
-        step[index] = 0;
-        index += 1;
-    }
-    step
-};
 
 pub fn median(raster: &mut Raster, side: u8, stop: Stop<'_>) -> Result<(), Error> {
     let (side, size) = (usize::from(side), raster.size());
@@ -101,8 +95,10 @@ fn by_counting(
     Ok(())
 }
 
-/// Slides a cumulative histogram down each column, and their sum along each row.
-#[multiversion(targets = "simd")]
+/// Slides histograms down each column, and their sums along each row (Perreault and Hébert).
+///
+/// One histogram finds the median's high four bits, and one of the samples with those bits finds the
+/// rest. Each holds, for each of 16 values, the number of samples that have at most that value.
 fn by_histograms(
     plane: &Plane,
     side: usize,
@@ -112,54 +108,73 @@ fn by_histograms(
 ) -> Result<(), Error> {
     let (reach, rank) = (side as isize / 2, (side * side / 2) as i16);
     let width = STRIP.min(plane.width() - left);
-    // The first column stays empty.
-    let mut columns = vec![[0u8; 256]; width + side];
-    let (mut entering, mut leaving) = (vec![0; width + side - 1], vec![0; width + side - 1]);
-    let step = |value: u8| &STEP[255 - usize::from(value)..][..256];
+    let one: [u8x16; 16] = from_fn(|value| u8x16::new(from_fn(|most| u8::from(value <= most))));
+    // The first column stays empty, to leave the window as a row's first one enters.
+    let mut high = [u8x16::ZERO; STRIP + MAX_SIDE];
+    let mut low: Box<[_; 16]> = vec![high; 16].try_into().expect("16 were made");
+    let mut row = vec![0; width + side - 1];
 
-    // The columns begin as those of a window that lies above the picture, and slide into it.
-    plane.read_row(0, left as isize - reach, &mut entering);
-    for (column, &value) in columns[1..].iter_mut().zip(&entering) {
-        column[value.into()..].fill(side as u8);
-    }
-    for y in reach + 1 - side as isize..plane.height() as isize {
+    for y in 1 - side as isize..plane.height() as isize {
         check_row(stop, y.unsigned_abs(), width)?;
-        plane.read_row(y - reach + side as isize - 1, left as isize - reach, &mut entering);
-        plane.read_row(y - reach - 1, left as isize - reach, &mut leaving);
-        for ((column, &new), &old) in columns[1..].iter_mut().zip(&entering).zip(&leaving) {
-            slide(column, step(new), step(old));
+        for (from, enters) in [(y - reach + side as isize - 1, true), (y - reach - 1, false)] {
+            if enters || y > 0 {
+                let change = one.map(|one| if enters { one } else { u8x16::ZERO - one });
+                plane.read_row(from, left as isize - reach, &mut row);
+                for (x, &value) in (1..high.len()).zip(&row) {
+                    high[x] += change[usize::from(value >> 4)];
+                    low[usize::from(value >> 4)][x] += change[usize::from(value & 15)];
+                }
+            }
         }
         let Ok(y) = usize::try_from(y) else { continue };
 
-        // For each level, the samples up to it, less one more than the median's rank.
-        let mut excess = [-rank - 1; 256];
-        for column in &columns[..side] {
-            advance(&mut excess, column, &columns[0]);
-        }
-        let target = &mut result.samples[y * plane.width() + left..][..width];
-        for ((sample, new), old) in target.iter_mut().zip(&columns[side..]).zip(&columns) {
-            *sample = advance(&mut excess, new, old);
+        let (mut coarse, mut fine, mut last_bin) = (Window::of(&high[..side]), Window::of(&[]), None);
+        for (x, sample) in result.samples[y * plane.width() + left..][..width].iter_mut().enumerate() {
+            coarse.slide(high[x + side], high[x]);
+            let bin = coarse.value_at(rank);
+            if last_bin.replace(bin) == Some(bin) {
+                fine.slide(low[bin][x + side], low[bin][x]);
+            } else {
+                fine = Window::of(&low[bin][x + 1..][..side]);
+            }
+            *sample = (bin << 4 | fine.value_at(rank - coarse.below(bin))) as u8;
         }
     }
     Ok(())
 }
 
-#[inline(always)]
-fn slide(column: &mut [u8; 256], new: &[u8], old: &[u8]) {
-    for level in 0..256 {
-        column[level] = column[level] + new[level] - old[level];
-    }
-}
+/// The sum of some columns' histograms.
+#[derive(Clone, Copy)]
+struct Window([i16x8; 2]);
 
-/// Gives the number of levels that lie below the median, which is the median.
-#[inline(always)]
-fn advance(excess: &mut [i16; 256], new: &[u8; 256], old: &[u8; 256]) -> u8 {
-    let mut below = 0;
-    for level in 0..256 {
-        excess[level] += i16::from(new[level].wrapping_sub(old[level]) as i8);
-        below -= excess[level] >> 15;
+impl Window {
+    #[inline(always)]
+    fn of(columns: &[u8x16]) -> Self {
+        let mut window = Self([i16x8::ZERO; 2]);
+        for &column in columns {
+            window.slide(column, u8x16::ZERO);
+        }
+        window
     }
-    below as u8
+
+    #[inline(always)]
+    fn slide(&mut self, new: u8x16, old: u8x16) {
+        self.0[0] += i16x8::from_u8x16_low(new) - i16x8::from_u8x16_low(old);
+        self.0[1] += i16x8::from_u8x16_high(new) - i16x8::from_u8x16_high(old);
+    }
+
+    /// The value of the sample that has `rank` others before it.
+    #[inline(always)]
+    fn value_at(self, rank: i16) -> usize {
+        let beyond = [self.0[0].cmp_gt(i16x8::splat(rank)), self.0[1].cmp_gt(i16x8::splat(rank))];
+        i8x16::from_i16x16_saturate(bytemuck::cast(beyond)).move_mask().trailing_zeros() as usize % 16
+    }
+
+    /// The number of samples below `value`.
+    #[inline(always)]
+    fn below(self, value: usize) -> i16 {
+        if value == 0 { 0 } else { bytemuck::cast::<_, [i16; 16]>(self.0)[value - 1] }
+    }
 }
 
 #[cfg(test)]
@@ -173,7 +188,7 @@ mod tests {
         for (width, height) in [(1, 1), (3, 40), (31, 30), (STRIP as u32 + 3, 4)] {
             let size = Size::new(width, height);
             let plane = Plane { size, samples: (0..size.pixels()).map(|_| random.u8(..)).collect() };
-            for side in [2, 3, 4, 9, 10, 11, 25] {
+            for side in [2, 3, 4, 7, 8, 11, 25] {
                 let around = |at: usize| (at..at + side).map(|at| at.saturating_sub(side / 2));
                 for (index, &got) in of_plane(&plane, side, Stop::NEVER).unwrap().samples.iter().enumerate() {
                     let (x, y) = (index % plane.width(), index / plane.width());

@@ -62,28 +62,27 @@ pub fn modulate(raster: &mut Raster, by: Modulate, stop: Stop<'_>) -> Result<(),
     lab::change(raster, [[brightness, 0.0, 0.0], [0.0, cos, -sin], [0.0, sin, cos]], lightness, stop)
 }
 
-/// Stretches L, so that the darkest hundredth of what can be seen is black and the lightest white.
+/// Stretches L, so that the darkest hundredth of what can be seen is black and the lightest of it white.
 pub fn normalize(raster: &mut Raster, stop: Stop<'_>) -> Result<(), Error> {
     raster.make_grey_or_rgb();
-    // A million pixels place a percentile well enough. An odd stride does not fall in step with a dither.
+    // A million pixels show the range well enough. An odd stride does not fall in step with a dither.
     let stride = (raster.size().pixels() >> 20) as usize | 1;
     let grey = luminance(raster, stride, stop)?;
     let mut weights = [0u64; 256];
     for y in 0..grey.height() {
         let alpha = raster.alpha.as_ref().map(|alpha| alpha.row(y * stride));
         for (x, &level) in grey.row(y).iter().enumerate() {
-            weights[usize::from(level)] += alpha.map_or(1, |alpha| alpha[x].into());
+            // The faintest pixels weigh nothing: their colour is mostly a filter's ringing.
+            weights[usize::from(level)] += alpha.map_or(1, |alpha| (alpha[x] / 32).into());
         }
     }
-    let total: u64 = weights.iter().sum();
-    let [low, high] = [1, 99].map(|percent| {
-        let mut so_far = 0;
-        let level = (0..=255).find(|&level| {
-            so_far += weights[usize::from(level)];
-            so_far * 100 > total * percent
-        });
-        Srgb::get().lab([level.unwrap_or(0); 3])[0]
+    let (total, mut so_far) = (weights.iter().sum::<u64>(), 0);
+    let darkest = weights.iter().position(|weight| {
+        so_far += weight;
+        so_far * 100 > total
     });
+    let lightest = weights.iter().rposition(|&weight| weight > 0);
+    let [low, high] = [darkest, lightest].map(|level| Srgb::get().lab([level.unwrap_or(0) as u8; 3])[0]);
     if high - low <= 1.0 {
         return Ok(());
     }

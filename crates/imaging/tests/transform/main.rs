@@ -2,7 +2,11 @@
 
 mod alpha;
 mod colour;
+mod filters;
 mod formats;
+mod framing;
 mod orientation;
 mod refusals;
 mod support;
+mod tones;
+mod watermark;
