@@ -11,10 +11,7 @@ use crate::ops::{interest, trim};
 use crate::options::{Fit, Rgba};
 use crate::raster::{Chroma, Raster};
 use crate::resize::{Frame, Resize};
-use crate::{Error, Options, Stop, compose};
-
-/// The longest side that every format holds.
-const COMMON_SIDE: u32 = 16_383;
+use crate::{Error, Format, Options, Stop, compose};
 
 pub(crate) struct Framing<'a> {
     options: &'a Options,
@@ -51,6 +48,7 @@ impl<'a> Framing<'a> {
     /// unless the canvas without a trim does not.
     pub fn largest_canvas(&self, most_pixels: u64) -> Size {
         let Options { width, height, fit, enlarge, ref edits, .. } = *self.options;
+        let longest = self.options.format.map_or(u32::MAX, Format::max_side);
         let axes = [(self.layout.x, width), (self.layout.y, height)];
         let [top, right, bottom, left] = edits.extend;
         let margins = [left + right, top + bottom];
@@ -60,7 +58,7 @@ impl<'a> Framing<'a> {
             let most = match wanted {
                 Some(wanted) if fit != Fit::Outside => wanted,
                 None if width.or(height).is_none() => DEFAULT_BOX.width,
-                _ => side.max(DEFAULT_BOX.width).min(COMMON_SIDE.saturating_sub(margins[index])),
+                _ => side.max(DEFAULT_BOX.width).min(longest.saturating_sub(margins[index])),
             };
             (if enlarge { most } else { most.min(side) }).max(axis.canvas)
         });
@@ -118,30 +116,18 @@ impl<'a> Framing<'a> {
     ///
     /// `wide` says that samples may pass through 16 bits, and `converts` that a profile may be applied.
     pub fn memory(&self, largest: Size, wide: bool, converts: bool) -> u64 {
-        let resizing = |resize: Resize| {
-            let Layout { x, y } = resize.layout;
-            let (source, made) = (Size::new(x.source, y.source), resize.layout.picture());
-            let weights = 160 * u64::from(source.longest_side().max(made.longest_side()));
-            let halfway = resize.halfway_samples();
-            weights
-                + if wide {
-                    2 * (source.pixels() + halfway) + 9 * made.pixels()
-                } else {
-                    halfway + 5 * made.pixels()
-                }
-        };
         let rendering = |layout: Layout| {
             let (resize, rotation) = self.steps(layout);
             let made = resize.layout.picture().pixels();
-            let turning = rotation.map_or(0, |Rotation { size, .. }| {
-                let last = if size == layout.picture() {
-                    0
-                } else {
-                    6 * size.pixels() + resizing(Resize::between(size, layout.picture()))
-                };
-                last.max(if wide { 6 * made + 9 * size.pixels() } else { 4 * made + 7 * size.pixels() })
-            });
-            resizing(resize).max(turning).max(if converts { 15 * made } else { 0 })
+            let mut most = resize.memory(wide).max(if converts { 15 * made } else { 0 });
+            if let Some(Rotation { size, .. }) = rotation {
+                most =
+                    most.max(if wide { 6 * made + 9 * size.pixels() } else { 4 * made + 7 * size.pixels() });
+                if size != layout.picture() {
+                    most = most.max(4 * size.pixels() + Resize::between(size, layout.picture()).memory(true));
+                }
+            }
+            most
         };
         let (edits, turned) = (&self.options.edits, self.turned());
         let whole = |size| rendering(Layout::stretch(turned, Rect::whole(turned), size));
@@ -149,9 +135,8 @@ impl<'a> Framing<'a> {
         if edits.trim.is_some() {
             // Turned, a thin part can reach across the whole source.
             let across = if self.is_slanted() { 6 * self.stored.pixels() } else { 0 };
-            most = most.max(whole(largest) + across)
-                + 256 * u64::from(self.stored.height)
-                + 256 * u64::from(self.stored.width);
+            let outline = 512 * u64::from(self.stored.longest_side());
+            most = most.max(whole(largest) + across).max(outline);
         }
         if edits.interest.is_some() || matches!(edits.crop, Some(Crop::Placed { .. })) {
             most = most.max(whole(interest::entropy_preview(turned)));
@@ -196,8 +181,10 @@ impl<'a> Framing<'a> {
         let mut raster = style(resize).run(frame, stop)?;
         stop.check()?;
         colours(&mut raster);
+        stop.check()?;
         let Some(rotation) = rotation else { return Ok(raster) };
         raster = rotation.run(raster, background, stop)?;
+        stop.check()?;
         if rotation.size == layout.picture() {
             return Ok(raster);
         }

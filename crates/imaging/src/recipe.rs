@@ -82,11 +82,10 @@ impl<'a> Recipe<'a> {
         let wide = self.may_have_alpha || edits.gamma.is_some();
         let filters = edits.blur.is_some() || edits.sharpen.is_some() || edits.median.is_some();
         let has_alpha = self.may_have_alpha || self.adds_background();
-        // Four planes and one or two in the making. A filter through alpha adds planes of 16 bits.
-        let per_pixel =
-            if filters && has_alpha { 14 } else { 7 } + if self.watermark.is_some() { 9 } else { 0 };
-        FIXED
-            + self.framing.memory(self.canvas, wide, self.icc.is_some()).max(per_pixel * self.size().pixels())
+        // Five planes, and three in the making. A filter through alpha adds planes of 16 bits.
+        let editing = self.size().pixels() * if filters && has_alpha { 14 } else { 8 };
+        let marking = self.watermark.map_or(0, |watermark| watermark.memory(self.size()));
+        FIXED + self.framing.memory(self.canvas, wide, self.icc.is_some()).max(editing + marking)
     }
 
     /// Takes the decisions that need pixels from the first frame, so that all frames are treated alike.
@@ -155,6 +154,7 @@ impl<'a> Recipe<'a> {
         if let Some(colour) = edits.tint {
             tone::tint(raster, colour, stop)?;
         }
+        stop.check()?;
         if edits.negate {
             tone::negate(raster);
         }

@@ -101,6 +101,7 @@ impl Resize {
             return Ok(Raster { model, planes, alpha: Some(alpha) });
         }
         let resize = |(index, plane): (usize, Cow<'_, Plane>)| {
+            stop.check()?;
             let halved = model == Model::YCbCr && index > 0 && self.chroma == Chroma::Half;
             let passes = self.passes(scales[index], halved);
             if passes.across.keeps(plane.size.width) && passes.down.keeps(plane.size.height) {
@@ -120,16 +121,25 @@ impl Resize {
         self.passes(FULL_SCALE, false).run(plane, stop)
     }
 
-    /// The most samples that one plane's passes hold between them, if the source is decoded whole.
-    pub fn halfway_samples(&self) -> u64 {
+    /// The most bytes that [`Self::run`] holds at once, with its result, if the source is decoded whole.
+    ///
+    /// `wide` says that samples may pass through 16 bits, as they do for alpha and gamma.
+    pub fn memory(&self, wide: bool) -> u64 {
+        let (source, made) = (Size::new(self.layout.x.source, self.layout.y.source), self.layout.picture());
         let Passes { across, down, .. } = self.passes(FULL_SCALE, false);
         let (columns, rows) = (across.reach(u32::MAX).len() as f64, down.reach(u32::MAX).len() as f64);
-        if down.step() < 1.0 && across.step() > 1.0 {
-            u64::from(self.layout.x.source) * u64::from(self.layout.y.source)
-                + (2.0 * rows * across.length) as u64
+        let halfway = if down.step() < 1.0 && across.step() > 1.0 {
+            source.pixels() + (2.0 * rows * across.length) as u64
         } else {
             (2.0 * columns * down.length) as u64
-        }
+        };
+        let weights = 160 * u64::from(source.longest_side().max(made.longest_side()));
+        weights
+            + if wide {
+                2 * (source.pixels() + halfway) + 9 * made.pixels()
+            } else {
+                halfway + 5 * made.pixels()
+            }
     }
 
     fn passes(&self, scale: Scale, halved: bool) -> Passes {

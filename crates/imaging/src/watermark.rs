@@ -64,23 +64,36 @@ impl Watermark {
         Ok(Self { sizes, placement, digest: xxhash_rust::xxh3::xxh3_128(file) })
     }
 
-    /// Lays it over an sRGB picture with full chroma, if the margins leave any room.
-    pub(crate) fn mark(&self, raster: &mut Raster, stop: Stop<'_>) -> Result<(), Error> {
-        let Placement { position, opacity, scale, margin } = self.placement;
-        let Size { width, height } = raster.size();
-        let room = [width, height].map(|side| side.saturating_sub(margin.saturating_mul(2)));
-        let width = ((u64::from(width) * u64::from(scale) + 50) / 100).min(room[0].into()) as u32;
-        if width == 0 || room[1] == 0 {
-            return Ok(());
+    /// The most bytes that [`Self::mark`] holds at once for a result of up to this size.
+    pub(crate) fn memory(&self, result: Size) -> u64 {
+        self.fitted(result).map_or(0, |(from, size)| Resize::between(from.size(), size).memory(true))
+    }
+
+    /// The size that it has in a result, and the copy to make that from, if the margins leave any room.
+    fn fitted(&self, result: Size) -> Option<(&Raster, Size)> {
+        let [across, down] = self.room(result);
+        let width = ((u64::from(result.width) * u64::from(self.placement.scale) + 50) / 100)
+            .min(across.into()) as u32;
+        if width == 0 || down == 0 {
+            return None;
         }
         let inside =
-            Options { width: Some(width), height: Some(room[1]), fit: Fit::Inside, ..Options::default() };
+            Options { width: Some(width), height: Some(down), fit: Fit::Inside, ..Options::default() };
         let whole = self.sizes[0].size();
         let size = Layout::new(whole, Rect::whole(whole), &inside, None).canvas();
-
         let is_ample =
             |from: &&Raster| from.size().width >= 2 * size.width && from.size().height >= 2 * size.height;
-        let from = self.sizes.iter().rfind(is_ample).unwrap_or(&self.sizes[0]);
+        Some((self.sizes.iter().rfind(is_ample).unwrap_or(&self.sizes[0]), size))
+    }
+
+    fn room(&self, result: Size) -> [u32; 2] {
+        [result.width, result.height].map(|side| side.saturating_sub(self.placement.margin.saturating_mul(2)))
+    }
+
+    /// Lays it over an sRGB picture with full chroma.
+    pub(crate) fn mark(&self, raster: &mut Raster, stop: Stop<'_>) -> Result<(), Error> {
+        let (Placement { position, opacity, margin, .. }, room) = (self.placement, self.room(raster.size()));
+        let Some((from, size)) = self.fitted(raster.size()) else { return Ok(()) };
         let mut mark = Resize::between(from.size(), size).run(from, stop)?;
         let opacity = ((u32::from(opacity.min(100)) * 255 + 50) / 100) as u8;
         let faded = |alpha: Plane| alpha.map(|alpha| blend(alpha, 0, opacity));

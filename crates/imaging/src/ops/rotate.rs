@@ -92,6 +92,7 @@ impl Rotation {
                 *plane = warp(plane, &in_samples, stop)?;
             }
         }
+        stop.check()?;
         let scale = f64::from(self.size.width) / (self.kept.x.end - self.kept.x.start);
         let half = middle(self.turn.upright).map(|half| half * scale);
         let from_middle = self.grid(|[u, v]| [u * scale - half[0], v * scale - half[1]]);
@@ -132,8 +133,8 @@ impl Grid {
 fn warp<T: Sample>(plane: &Plane<T>, grid: &Grid, stop: Stop<'_>) -> Result<Plane<T>, Error> {
     /// Reading at a slant, a tile stays in the processor's cache where a row would not.
     const TILE: usize = 64;
-    /// A pixel that is partly covered has its middle no further outside than this.
-    const FRINGE: f64 = 4.0;
+    // A pixel that is partly covered has its middle no further outside than this.
+    let fringe = [0, 1].map(|axis| grid.across[axis].abs() + grid.down[axis].abs() + 1.0);
     let fixed = |point: [f64; 2]| point.map(|at| (at * 65_536.0).round() as i64);
     let last = [plane.size.width, plane.size.height].map(|side| f64::from(side - 1));
     let (width, [last_u, last_v], [step_u, step_v]) = (plane.width(), fixed(last), fixed(grid.across));
@@ -151,15 +152,18 @@ fn warp<T: Sample>(plane: &Plane<T>, grid: &Grid, stop: Stop<'_>) -> Result<Plan
             let length = TILE.min(stride - left);
             for (y, row) in rows.chunks_exact_mut(stride).enumerate() {
                 let (from, to) = (grid.at(left, band * TILE + y), grid.at(left + length, band * TILE + y));
-                let span = |axis: usize| (from[axis].min(to[axis]), from[axis].max(to[axis]), last[axis]);
+                let span = |axis: usize| (from[axis].min(to[axis]), from[axis].max(to[axis]), axis);
                 let spans = [span(0), span(1)];
-                if spans.iter().any(|&(least, most, last)| most < -FRINGE || least > last + FRINGE) {
+                if spans
+                    .iter()
+                    .any(|&(least, most, axis)| most < -fringe[axis] || least > last[axis] + fringe[axis])
+                {
                     continue;
                 }
                 let [u, v] = fixed(from);
                 let points =
                     row[left..][..length].iter_mut().zip((0..).map(|x| (u + x * step_u, v + x * step_v)));
-                if spans.iter().all(|&(least, most, last)| least > 0.01 && most < last - 0.01) {
+                if spans.iter().all(|&(least, most, axis)| least > 0.01 && most < last[axis] - 0.01) {
                     for (sample, (u, v)) in points {
                         let block =
                             &plane.samples[(v >> 16) as usize * width + (u >> 16) as usize..][..width + 2];
