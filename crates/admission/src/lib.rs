@@ -7,12 +7,15 @@
 
 mod arena;
 mod cache_control;
+pub mod expiry;
 mod gate;
 mod ledger;
 mod lines;
 mod lists;
 mod notices;
+pub mod origins;
 mod pace;
+pub mod retry;
 mod shares;
 pub mod sizing;
 pub mod stale;

@@ -142,6 +142,8 @@ pub enum Refusal {
     LeaderRefused,
     /// The fill that it waited for outlasted its patience.
     FillTooSlow,
+    /// Its upstream's breaker is open.
+    BreakerOpen,
 }
 
 impl fmt::Display for Refusal {
@@ -155,6 +157,7 @@ impl fmt::Display for Refusal {
             Self::WaitedOut => "no slot came free in time",
             Self::Displaced => "its queue place went to another tenant or a live request",
             Self::LeaderRefused => "the request that it waited for was refused",
+            Self::BreakerOpen => "its upstream's breaker is open",
             Self::FillTooSlow => "the fill that it waited for outlasted the cache lock timeout",
         })
     }
