@@ -173,8 +173,12 @@ impl<'a> Recipe<'a> {
 
     fn plan(&self, source: &Raster, target: Target) -> Plan {
         let Options { edits, background, .. } = self.options;
+        let filters = edits.threshold.is_some() || edits.blur.is_some() || edits.sharpen.is_some();
+        let adds_colour =
+            self.watermark.is_some() || (self.adds_background() && compose::needs_srgb(*background));
+        let darkens = filters || edits.modulate.is_some() || adds_colour;
         let needs_rgb = edits.grayscale
-            || edits.gamma.is_some()
+            || edits.gamma.is_some_and(|[before, after]| darkens || before != after)
             || edits.threshold.is_some()
             || edits.modulate.is_some()
             || edits.normalize
@@ -196,8 +200,6 @@ impl<'a> Recipe<'a> {
         let composes = self.adds_background() || edits.extend != [0; 4] || self.watermark.is_some();
         let chroma = if needs_rgb || composes || colours.converts() { Chroma::Full } else { target.chroma };
 
-        let filters = edits.threshold.is_some() || edits.blur.is_some() || edits.sharpen.is_some();
-        let darkens = filters || edits.modulate.is_some() || mixes_colour;
         Plan { colours, chroma, background, flattens_first, darkens }
     }
 }
