@@ -7,7 +7,7 @@ use crate::decode::{Decoded, Header};
 use crate::edits::{Crop, Interest, Trim};
 use crate::geometry::{DEFAULT_BOX, Layout, Orientation, Rect, Size, cut_before};
 use crate::ops::rotate::{Rotation, Turn};
-use crate::ops::{interest, trim};
+use crate::ops::{interest, profile, trim};
 use crate::options::{Fit, Rgba};
 use crate::raster::{Chroma, Raster};
 use crate::resize::{Frame, Resize};
@@ -114,12 +114,12 @@ impl<'a> Framing<'a> {
 
     /// The most bytes that [`Self::settle`] and [`Self::render`] hold at once, for a canvas up to `largest`.
     ///
-    /// `wide` says that samples may pass through 16 bits, and `converts` that a profile may be applied.
-    pub fn memory(&self, largest: Size, wide: bool, converts: bool) -> u64 {
+    /// `wide` says that samples may pass through 16 bits.
+    pub fn memory(&self, largest: Size, wide: bool) -> u64 {
         let rendering = |layout: Layout| {
             let (resize, rotation) = self.steps(layout);
             let made = resize.layout.picture().pixels();
-            let mut most = resize.memory(wide).max(if converts { 15 * made } else { 0 });
+            let mut most = resize.memory(wide);
             if let Some(Rotation { size, .. }) = rotation {
                 most =
                     most.max(if wide { 6 * made + 9 * size.pixels() } else { 4 * made + 7 * size.pixels() });
@@ -151,15 +151,15 @@ impl<'a> Framing<'a> {
         (Resize { orientation: self.orientation, ..Resize::new(layout) }, rotation)
     }
 
-    /// Makes the picture, without its padding. `colours` sees it before any background is mixed in.
+    /// Makes the picture, without its padding, and gives the profile that it must carry.
     pub fn render(
         &self,
         decoded: Decoded,
         chroma: Chroma,
-        colours: impl FnOnce(&mut Raster),
+        colours: Colours,
         background: Rgba,
         stop: Stop<'_>,
-    ) -> Result<Raster, Error> {
+    ) -> Result<(Raster, Option<Vec<u8>>), Error> {
         let (kernel, gamma) = (self.options.edits.kernel, self.options.edits.gamma.map(|[gamma, _]| gamma));
         let style = |resize: Resize| {
             let scales = [resize.layout.x, resize.layout.y].iter().any(|axis| axis.shrink() != 1.0);
@@ -173,22 +173,21 @@ impl<'a> Framing<'a> {
         frame: Frame<'_>,
         layout: Layout,
         style: impl Fn(Resize) -> Resize,
-        colours: impl FnOnce(&mut Raster),
+        colours: Colours,
         background: Rgba,
         stop: Stop<'_>,
-    ) -> Result<Raster, Error> {
+    ) -> Result<(Raster, Option<Vec<u8>>), Error> {
         let (resize, rotation) = self.steps(layout);
         let mut raster = style(resize).run(frame, stop)?;
-        stop.check()?;
-        colours(&mut raster);
-        stop.check()?;
-        let Some(rotation) = rotation else { return Ok(raster) };
-        raster = rotation.run(raster, background, stop)?;
-        stop.check()?;
-        if rotation.size == layout.picture() {
-            return Ok(raster);
+        let icc = profile::apply(colours, &mut raster, stop)?;
+        if let Some(rotation) = rotation {
+            raster = rotation.run(raster, background, stop)?;
+            if rotation.size != layout.picture() {
+                raster = style(Resize::between(rotation.size, layout.picture())).run(raster, stop)?;
+            }
         }
-        style(Resize::between(rotation.size, layout.picture())).run(raster, stop)
+        stop.check()?;
+        Ok((raster, icc))
     }
 
     fn turned(&self) -> Size {
@@ -248,9 +247,8 @@ impl<'a> Framing<'a> {
             Some(Interest::Entropy) => (interest::entropy_preview(of.size), interest::entropy),
         };
         let layout = Layout::stretch(self.turned(), of, size);
-        let colours = |raster: &mut Raster| drop(colours(true).apply(raster));
-        let mut preview =
-            self.render_layout(first.into(), layout, |resize| resize, colours, Rgba::default(), stop)?;
+        let (mut preview, _) =
+            self.render_layout(first.into(), layout, |resize| resize, colours(true), Rgba::default(), stop)?;
         compose::flatten(&mut preview, Rgba { rgb: [0; 3], alpha: 255 });
         preview.make_rgb();
         Ok(Some(Interest::Focus(choose(&preview, kept))))

@@ -85,7 +85,7 @@ impl<'a> Recipe<'a> {
         // Five planes, and three in the making. A filter through alpha adds planes of 16 bits.
         let editing = self.size().pixels() * if filters && has_alpha { 14 } else { 8 };
         let marking = self.watermark.map_or(0, |watermark| watermark.memory(self.size()));
-        FIXED + self.framing.memory(self.canvas, wide, self.icc.is_some()).max(editing + marking)
+        FIXED + self.framing.memory(self.canvas, wide).max(editing + marking)
     }
 
     /// Takes the decisions that need pixels from the first frame, so that all frames are treated alike.
@@ -116,9 +116,7 @@ impl<'a> Recipe<'a> {
         let margin = if edits.grayscale { grey(background) } else { background };
 
         // Orientation, flip and flop, rotate, trim, crop, the resize within gamma, and sRGB.
-        let mut icc = None;
-        let mut picture =
-            self.framing.render(decoded, chroma, |raster| icc = colours.apply(raster), background, stop)?;
+        let (mut picture, icc) = self.framing.render(decoded, chroma, colours, background, stop)?;
         let raster = &mut picture;
         if flattens_first {
             compose::flatten(raster, background.on_white());
