@@ -121,8 +121,7 @@ impl<'a> Framing<'a> {
             let made = resize.layout.picture().pixels();
             let mut most = resize.memory(wide);
             if let Some(Rotation { size, .. }) = rotation {
-                most =
-                    most.max(if wide { 6 * made + 9 * size.pixels() } else { 4 * made + 7 * size.pixels() });
+                most = most.max(6 * made + 9 * size.pixels());
                 if size != layout.picture() {
                     most = most.max(4 * size.pixels() + Resize::between(size, layout.picture()).memory(true));
                 }
