@@ -2,7 +2,7 @@
 # make build   target/release/ngx_http_coldgate_module.so and target/release/coldgate
 # make test    the unit tests, and the suites in t/ against real nginx  [TESTS=t/gate.t]
 # make lint    formatting and lints
-# make bench   the gate beside bare nginx and Varnish  [BENCH=hits|scale|followers]
+# make bench   the gate beside bare nginx and Varnish  [BENCH=hits|scale|followers|incident]
 
 # Debian keeps nginx where an ordinary user's PATH does not look.
 export PATH := $(PATH):/usr/sbin:/usr/local/sbin

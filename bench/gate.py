@@ -10,7 +10,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median, quantiles
 
+from chart import Panel, draw
 from clients import burst, get, rate
+from incident import LENGTH, PHASES, PROXIES, SETTLED, replay
 from servers import Server, nginx, origin, varnish
 
 ROUNDS = 31
@@ -91,10 +93,33 @@ def followers() -> None:
         print(f"  {name:<22} the median client at {middle:5.1f} ms, the last at {last:5.1f} ms")
 
 
+def incident() -> None:
+    """The worst second of an incident, once the catalogue is filled"""
+    runs = {name: replay(name) for name in PROXIES}
+    for name, whole in runs.items():
+        run = whole[SETTLED:]
+        calm = median(second.p95_ms() for second in run[:10])
+        print(
+            f"  {name:<12} {max(second.most_in_flight for second in run):4} fetches in flight,"
+            f" {max(second.fetches for second in run):4} begun ({sum(second.fetches for second in run)} in all);"
+            f" p95 {max(second.p95_ms() for second in run):6.1f} ms, from {calm:.1f};"
+            f" {sum(second.failures for second in whole)} failed"
+        )
+    panels = [
+        Panel("Fetches in flight", range(4), {name: [s.most_in_flight for s in run] for name, run in runs.items()}),
+        Panel("Fetches a second", range(4), {name: [s.fetches for s in run] for name, run in runs.items()}),
+        Panel("Client p95, ms", range(-1, 5), {name: [s.p95_ms() for s in run] for name, run in runs.items()}),
+    ]
+    marks = {"catalogue filled": 0} | {f"origin {name}": phase[0] for name, phase in PHASES.items() if phase[0]}
+    path = Path(os.environ["COLDGATE"]).with_name("incident.svg")
+    path.write_text(draw(panels, marks, LENGTH))
+    print(f"  the chart is {path}")
+
+
 def main() -> None:
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    benchmarks = {benchmark.__name__: benchmark for benchmark in (hits, scale, followers)}
+    benchmarks = {benchmark.__name__: benchmark for benchmark in (hits, scale, followers, incident)}
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         raise SystemExit(f"unknown benchmark {unknown.pop()}: choose from {', '.join(benchmarks)}")
     for name in sys.argv[1:] or benchmarks:

@@ -116,10 +116,13 @@ def nginx(origin_port: int, zone: str | None = None, location: str = "") -> Iter
 
 
 @contextmanager
-def varnish(origin_port: int) -> Iterator[Server]:
-    """Varnish with its default settings."""
+def varnish(origin_port: int, vcl: str = "") -> Iterator[Server]:
+    """Varnish with its default settings, and any more `vcl`."""
     port = free_port()
     with tempfile.TemporaryDirectory() as directory:
-        addresses = ["-a", f"{HOST}:{port}", "-b", f"{HOST}:{origin_port}", "-T", "none"]
-        with _running(["varnishd", "-F", "-j", "none", "-n", directory, *addresses], port) as server:
+        program = Path(directory, "bench.vcl")
+        backend = f'backend origin {{ .host = "{HOST}"; .port = "{origin_port}"; }}'
+        program.write_text(f"vcl 4.1; import std; {backend} {vcl}")
+        arguments = ["-a", f"{HOST}:{port}", "-f", str(program), "-T", "none"]
+        with _running(["varnishd", "-F", "-j", "none", "-n", directory, *arguments], port) as server:
             yield server

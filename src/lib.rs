@@ -6,6 +6,7 @@ mod config;
 mod gate;
 mod image;
 mod nginx;
+mod origin;
 mod reply;
 mod variables;
 mod visit;

@@ -30,7 +30,7 @@ fn wait(request: Request<'_>) -> Option<String> {
 
 fn image_key(request: Request<'_>) -> Option<String> {
     let own = Exchange::all(request).find_map(|exchange| exchange.hooks::<Visit>()?.image_key(exchange));
-    String::from_utf8(own.or_else(|| request.location().reader()?.key(request))?).ok()
+    String::from_utf8(own.or_else(|| Some(request.location().reader()?.key(request)))?).ok()
 }
 
 fn image_source(request: Request<'_>) -> Option<String> {

@@ -14,7 +14,7 @@ my %examples = (readme => $readme, map { m{([^/]+)\.conf$} => slurp($_) } glob '
 my $key = Coldgate::Rig::put("$Coldgate::Setup::SCRATCH/key", "736563726574:68656c6c6f\r\n");
 for my $name (keys %examples) {
     my $text = $examples{$name};
-    $text =~ s{/var/cache/nginx/\w+}{$ENV{TEST_NGINX_SERVROOT}/example_cache};
+    $text =~ s{/var/cache/nginx/(\w+)}{$ENV{TEST_NGINX_SERVROOT}/$1_cache}g;
     $text =~ s{127.0.0.1:9000}{$ENV{TEST_NGINX_ORIGIN}};
     $text =~ s{127.0.0.53}{127.0.0.1:$ENV{TEST_NGINX_SPARE} ipv6=off};
     $text =~ s{image_allow_host cdn.example.com\K}{ private};
@@ -23,7 +23,8 @@ for my $name (keys %examples) {
     $text =~ s{listen 8080}{listen 127.0.0.1:$ENV{TEST_NGINX_SPARE}};
     Coldgate::Rig::put("$Coldgate::Setup::SCRATCH/$name.conf", $text);
 }
-is join(' ', sort keys %examples), 'image-filter image-server images imgproxy keenpix next readme video', 'each example has a block below';
+is join(' ', sort keys %examples), 'image-filter image-server images imgproxy keenpix next readme shield video',
+    'each example has a block below, or in shield.t';
 run_suite();
 
 __DATA__

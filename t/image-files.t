@@ -48,7 +48,7 @@ my $padded = sub { pack "a$size", sample($_[0]) };
 my $path = put('a', $padded->('chart.gif'));
 my @clients = map { get('/a?w=80') } 1, 2;
 is join(', ', map { shape($_) . ' ' . $_->gate } @clients), 'png 80x50 PASSED, png 80x50 WARM';
-like $clients[0]->header('Cache-Control'), qr/^max-age=259\d{4}$/;
+like $clients[0]->header('Cache-Control'), qr/^max-age=2[345]\d{5}$/;
 put('a', $padded->('badge.png'));
 is shape(get('/a?w=80')), 'png 80x80', 'of the same size, and likely in the same second';
 unlink $path;

@@ -11,6 +11,7 @@ __DATA__
 --- config
 proxy_cache c;
 limit_cold zone=cold;
+cold_ttl_jitter off;
 location / { proxy_pass http://$TEST_NGINX_ORIGIN; image_transform on; }
 location /valid { proxy_pass http://$TEST_NGINX_ORIGIN; image_transform on; proxy_cache_valid 1000s; }
 location /own { proxy_pass http://$TEST_NGINX_ORIGIN; image_transform on; image_cache_valid 500s; }

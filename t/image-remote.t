@@ -42,7 +42,7 @@ my %statuses = (
 is get($_)->status, $statuses{$_}, $_ for sort keys %statuses;
 is scalar(fetches()), 1;
 is join(' ', uniq sort @asked), 'cdn.test public.test silent.cdn.test unknown.cdn.test';
-ok scalar(error_log('public.test has no public address'));
+ok scalar(error_log('has no public address'));
 await_active(0);
 
 === redirects are followed three times, each is checked, and credentials stay with the first host

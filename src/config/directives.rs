@@ -1,9 +1,13 @@
 //! The directives. `docs/directives.md` describes them.
 
+use std::cell::OnceCell;
 use std::ffi::CStr;
 use std::rc::Rc;
 
-use super::words::{Outcome, Parameters, flag, one_of, or_auto, pixels, positive, store, valid};
+use coldgate_admission::origins::Breaker;
+use coldgate_admission::retry::{Jitter, Retry};
+
+use super::words::{Outcome, Parameters, flag, one_of, or_auto, percent, pixels, positive, store, valid};
 use super::{LimitCold, Placed, image_directives as image};
 use crate::gate::{Zone, ZoneLimits};
 use crate::nginx::Arguments::{self, Many, One};
@@ -30,7 +34,7 @@ macro_rules! simple {
     };
 }
 
-pub static DIRECTIVES: [Directive; 27] = [
+pub static DIRECTIVES: [Directive; 31] = [
     directive(c"limit_cold_zone", Http, Many, limit_cold_zone),
     directive(c"limit_cold", Anywhere, Many, limit_cold),
     simple!(c"limit_cold_dry_run", dry_run, flag),
@@ -57,6 +61,21 @@ pub static DIRECTIVES: [Directive; 27] = [
     } else {
         conf.seconds(word).map(Some)
     }),
+    directive(c"cold_ttl_jitter", Anywhere, One, |conf, words| {
+        let share =
+            if words == ["off"] { Some(0.0) } else { percent(words[0]).filter(|&share| share < 100.0) };
+        store_gated(conf, "cold_ttl_jitter", &conf.location().ttl_jitter, valid(words[0], share)?)
+    }),
+    directive(c"cold_early_refresh", Anywhere, One, |conf, words| {
+        store_gated(
+            conf,
+            "cold_early_refresh",
+            &conf.location().early_refresh,
+            valid(words[0], flag(conf, words[0]))?,
+        )
+    }),
+    directive(c"cold_retry", Anywhere, Many, cold_retry),
+    directive(c"cold_breaker", Anywhere, Many, cold_breaker),
     directive(c"image_transform", Location, One, image::transform),
     directive(c"image_formats", Anywhere, Many, image::formats),
     directive(c"image_quality", Anywhere, Many, image::quality),
@@ -129,4 +148,52 @@ fn limit_cold(conf: &Conf, words: &[&str]) -> Outcome {
         })
     };
     store(conf, &conf.location().limit_cold, Placed { value, place: conf.place() })
+}
+
+fn cold_retry(conf: &Conf, words: &[&str]) -> Outcome {
+    if words == ["off"] {
+        return store_gated(conf, "cold_retry", &conf.location().retry, None);
+    }
+    let given = Parameters::read(words, &["tries", "base", "cap", "budget", "jitter"])?;
+    let time = |name| given.get(name, |value| positive(conf.millis(value)));
+    let jitters = [("decorrelated", Jitter::Decorrelated), ("full", Jitter::Full)];
+    let retry = Retry {
+        tries: given
+            .get("tries", |value| value.parse().ok().filter(|&tries| tries > 0))?
+            .ok_or("no \"tries=N\" parameter")?,
+        base: time("base")?.unwrap_or(100),
+        cap: time("cap")?.unwrap_or(5000),
+        budget: given.get("budget", percent)?.unwrap_or(10.0),
+        jitter: given.get("jitter", |value| one_of(value, jitters))?.unwrap_or(Jitter::Decorrelated),
+    };
+    store_gated(conf, "cold_retry", &conf.location().retry, Some(retry))
+}
+
+fn cold_breaker(conf: &Conf, words: &[&str]) -> Outcome {
+    if words == ["off"] {
+        return store_gated(conf, "cold_breaker", &conf.location().breaker, None);
+    }
+    let given = Parameters::read(words, &["failures", "cooldown"])?;
+    let breaker = Breaker {
+        failures: given
+            .get("failures", |value| value.parse().ok().filter(|&count| count > 0))?
+            .ok_or("no \"failures=N\" parameter")?,
+        cooldown: given
+            .get("cooldown", |value| positive(conf.millis(value)))?
+            .ok_or("no \"cooldown=TIME\" parameter")?,
+    };
+    store_gated(conf, "cold_breaker", &conf.location().breaker, Some(breaker))
+}
+
+/// Stores a setting that only works behind the gate, and notes if it is switched on.
+fn store_gated<T: Default + PartialEq>(
+    conf: &Conf,
+    name: &'static str,
+    setting: &OnceCell<T>,
+    value: T,
+) -> Outcome {
+    if value != T::default() {
+        conf.location().needs_gate.get_or_init(|| Placed { value: name, place: conf.place() });
+    }
+    store(conf, setting, value)
 }

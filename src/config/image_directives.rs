@@ -5,7 +5,7 @@ use std::sync::Arc;
 use coldgate_imaging::{Format, Grammar, Params, Placement, Quality, SourceParams, Watermark};
 
 use super::Placed;
-use super::words::{Outcome, Parameters, items, one_of, store, valid};
+use super::words::{Outcome, Parameters, items, one_of, percent, store, valid};
 use crate::image::Supply;
 use crate::nginx::Conf;
 
@@ -114,8 +114,8 @@ pub fn watermark(conf: &Conf, words: &[&str]) -> Outcome {
         (Parameters::read(&words[1..], &["position", "opacity", "scale", "margin"])?, Placement::default());
     let placement = Placement {
         position: given.get("position", |value| value.parse().ok())?.unwrap_or(usual.position),
-        opacity: given.get("opacity", percent)?.unwrap_or(usual.opacity),
-        scale: given.get("scale", percent)?.unwrap_or(usual.scale),
+        opacity: given.get("opacity", share)?.unwrap_or(usual.opacity),
+        scale: given.get("scale", share)?.unwrap_or(usual.scale),
         margin: given
             .get("margin", |value| value.trim_end_matches("px").parse().ok())?
             .unwrap_or(usual.margin),
@@ -125,9 +125,9 @@ pub fn watermark(conf: &Conf, words: &[&str]) -> Outcome {
     store(conf, &conf.location().image_watermark, Some(Arc::new(mark)))
 }
 
-/// `70%`, `70` or `0.7`. A bare 1 could be either all or next to nothing, so it is refused.
-fn percent(word: &str) -> Option<u8> {
-    let number: f32 = word.trim_end_matches('%').parse().ok().filter(|_| word != "1")?;
-    let percent = if number <= 1.0 && !word.ends_with('%') { number * 100.0 } else { number };
-    (1.0..=100.0).contains(&percent).then_some(percent.round() as u8)
+/// `70%`, `70` or `0.7`, in percent. A bare 1 could be either all or next to nothing, so it is refused.
+fn share(word: &str) -> Option<u8> {
+    let fraction = word.parse::<f64>().ok().filter(|&number| word.contains('.') && number <= 1.0);
+    let share = fraction.map(|fraction| fraction * 100.0).or(percent(word)).filter(|_| word != "1")?;
+    (1.0..=100.0).contains(&share).then_some(share.round() as u8)
 }

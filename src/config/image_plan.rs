@@ -77,7 +77,7 @@ fn grammar(own: &LocationConf) -> Result<Grammar, String> {
     Ok(grammar)
 }
 
-pub fn rule(conf: &Conf, supply: Supply, place: &str) -> Result<Rule, String> {
+pub fn rule(conf: &Conf, supply: Supply, ttl_jitter: f64, place: &str) -> Result<Rule, String> {
     let (own, neighbours, defaults) = (conf.location(), Neighbours(conf), Settings::default());
     let reader = own.reader().expect("a block's reader is made first");
     if conf.main().ledger.get().is_none() {
@@ -108,6 +108,7 @@ pub fn rule(conf: &Conf, supply: Supply, place: &str) -> Result<Rule, String> {
         max_bytes: own.image_max_bytes.get().copied().unwrap_or(50 << 20),
         timeout: own.image_timeout.get().copied().unwrap_or(20_000),
         cache_valid: own.image_cache_valid.get().copied().unwrap_or(30 * 86_400),
+        ttl_jitter,
         degrades: own.image_degrade.get().copied().unwrap_or(false),
         tls: if reader.grammar.hosts.is_empty() {
             None

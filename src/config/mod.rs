@@ -12,6 +12,8 @@ use std::num::NonZeroUsize;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use coldgate_admission::origins::Breaker;
+use coldgate_admission::retry::Retry;
 use coldgate_imaging::{Dialect, Format, Params, Quality, SourceParams, Watermark};
 
 pub use self::directives::DIRECTIVES;
@@ -37,6 +39,8 @@ pub struct MainConf {
     used: Cell<bool>,
     upstreams: OnceCell<Upstreams>,
     flags: SharedFlags,
+    /// The memory of the retry budgets and breakers, if any location has either.
+    origins: OnceCell<Rc<SharedZone>>,
     /// By the file of certificates that each trusts. Reading one is slow.
     tls: RefCell<BTreeMap<Vec<u8>, Option<Tls>>>,
     last_checks: RefCell<Vec<Check>>,
@@ -92,6 +96,8 @@ macro_rules! location_conf {
         pub struct LocationConf {
             $($name: OnceCell<$type>,)*
             $($list: RefCell<Vec<$item>>,)*
+            /// A directive written in this very block that does nothing without `limit_cold`.
+            needs_gate: OnceCell<Placed<&'static str>>,
             plan: OnceCell<Plan>,
             reader: OnceCell<Rc<Reader>>,
             access: OnceCell<Access>,
@@ -119,6 +125,10 @@ location_conf! {
     message: Rc<str>,
     share_authorized: bool,
     grace: Option<u64>,
+    ttl_jitter: f64,
+    early_refresh: bool,
+    retry: Option<Retry>,
+    breaker: Option<Breaker>,
     image_transform: Placed<Option<Supply>>,
     image_formats: Vec<Format>,
     image_quality: Quality,

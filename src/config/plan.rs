@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use super::{Access, LimitCold, LocationConf, Placed, image_plan};
 use crate::gate::{self, Zone};
-use crate::image;
 use crate::nginx::log::Level;
-use crate::nginx::{Conf, Handler, Neighbours};
+use crate::nginx::{Conf, Handler, Neighbours, SharedZone};
+use crate::{image, origin};
 
 /// What the module does in one location.
 pub struct Plan {
@@ -16,6 +16,10 @@ pub struct Plan {
     pub image: Option<image::Rule>,
     /// `cold_grace`, in seconds.
     pub grace: Option<u64>,
+    /// In percent.
+    pub ttl_jitter: f64,
+    pub early_refresh: bool,
+    pub origin: Option<origin::Rule>,
 }
 
 pub fn merge(conf: &Conf, parent: &LocationConf) -> Result<(), String> {
@@ -42,8 +46,15 @@ pub fn merge(conf: &Conf, parent: &LocationConf) -> Result<(), String> {
             .map_err(|problem| format!("\"image_transform\" {problem} in {place}"))?;
     }
 
+    let is_leaf = neighbours.location().is_some() && !neighbours.has_inner_blocks();
+    if let Some(Placed { value: name, place }) =
+        own.needs_gate.get().filter(|_| is_leaf && limit.and(handler).is_none())
+    {
+        return Err(format!(
+            "\"{name}\" does nothing without \"limit_cold\" and something to guard in {place}"
+        ));
+    }
     let Some(handler) = handler else {
-        let is_leaf = neighbours.location().is_some() && !neighbours.has_inner_blocks();
         return match limit.filter(|_| gate_written && is_leaf) {
             Some((_, place)) => Err(format!(
                 "\"limit_cold\" has nothing to guard: its location needs \"proxy_pass\", \"fastcgi_pass\", \
@@ -52,7 +63,9 @@ pub fn merge(conf: &Conf, parent: &LocationConf) -> Result<(), String> {
             None => Ok(()),
         };
     };
-    let image = transform.map(|(&supply, place)| image_plan::rule(conf, supply, place)).transpose()?;
+    let ttl_jitter = limit.map_or(0.0, |_| own.ttl_jitter.get().copied().unwrap_or(10.0));
+    let image =
+        transform.map(|(&supply, place)| image_plan::rule(conf, supply, ttl_jitter, place)).transpose()?;
     let gate = limit.zip(zone).map(|((limit, _), zone)| gate_rule(conf, limit, zone, image.as_ref()));
     if let Some((_, place)) = transform.filter(|_| !neighbours.is_clause()) {
         let (slices, problem) =
@@ -70,7 +83,10 @@ pub fn merge(conf: &Conf, parent: &LocationConf) -> Result<(), String> {
 
     let grace = own.grace.get().copied().flatten();
     if gate.is_some() || image.is_some() || grace.is_some() {
-        own.plan.get_or_init(|| Plan { handler, gate, image, grace });
+        let early_refresh =
+            gate.as_ref().is_some_and(|gate| !gate.dry_run) && own.early_refresh.get() == Some(&true);
+        let origin = gate.as_ref().map(|gate| origin_rule(conf, gate)).transpose()?.flatten();
+        own.plan.get_or_init(|| Plan { handler, gate, image, grace, ttl_jitter, early_refresh, origin });
         neighbours.take_over();
     }
     Ok(())
@@ -85,6 +101,24 @@ impl<T> Placed<Option<T>> {
 fn find_zone(conf: &Conf, limit: &LimitCold, place: &str) -> Result<Rc<Zone>, String> {
     let zone = conf.main().zones.borrow().iter().find(|zone| zone.name == limit.zone).cloned();
     zone.ok_or(format!("unknown limit_cold_zone \"{}\" in {place}", limit.zone))
+}
+
+fn origin_rule(conf: &Conf, gate: &gate::Rule) -> Result<Option<origin::Rule>, String> {
+    /// Room for 2,500 upstreams.
+    const TABLE_BYTES: usize = 512 * 1024;
+    let (own, tables) = (conf.location(), &conf.main().origins);
+    let (retry, breaker) = (own.retry.get().copied().flatten(), own.breaker.get().copied().flatten());
+    if retry.is_none() && breaker.is_none() {
+        return Ok(None);
+    }
+    let declare = || SharedZone::declare(conf, "coldgate:origins", TABLE_BYTES).map(Rc::new);
+    let table = tables.get().cloned().or_else(declare).ok_or("cannot declare a shared zone")?;
+    Ok(Some(origin::Rule {
+        retry,
+        breaker,
+        dry_run: gate.dry_run,
+        table: Rc::clone(tables.get_or_init(|| table)),
+    }))
 }
 
 fn gate_rule(conf: &Conf, limit: &LimitCold, zone: Rc<Zone>, image: Option<&image::Rule>) -> gate::Rule {

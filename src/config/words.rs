@@ -65,3 +65,9 @@ pub fn pixels(word: &str) -> Option<u64> {
     let (digits, unit) = scaled(['m', 'M'], 1_000_000).or(scaled(['k', 'K'], 1000)).unwrap_or((word, 1));
     digits.parse::<u64>().ok()?.checked_mul(unit)
 }
+
+/// `10%` or `10`. A bare fraction could as well mean a hundred times as much, so it is refused.
+pub fn percent(word: &str) -> Option<f64> {
+    let number: f64 = word.strip_suffix('%').unwrap_or(word).parse().ok()?;
+    (number.is_finite() && number >= 0.0 && (word.ends_with('%') || number.fract() == 0.0)).then_some(number)
+}

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use coldgate_admission::{Millis, Refusal, retry_after};
 
-pub use self::seat::{Claim, Seat};
+pub use self::seat::{Claim, Followers, Seat};
 pub use self::zone::{Zone, ZoneLimits};
 use crate::nginx::log::Level;
 use crate::nginx::{Code, Request, SharedFlag, Template, process};
@@ -36,9 +36,13 @@ pub struct Rule {
 impl Rule {
     /// Sends the refusal.
     pub fn refuse(&self, request: Request<'_>) -> Code {
+        self.ask_to_wait(request);
+        send_uncacheable(request, self.status, &self.message)
+    }
+
+    pub fn ask_to_wait(&self, request: Request<'_>) {
         request
             .set_header("Retry-After", Some(&retry_after(self.retry_after, process::random()).to_string()));
-        send_uncacheable(request, self.status, &self.message)
     }
 
     /// Logs a refusal, unless this worker has just logged one for the zone.

@@ -119,9 +119,9 @@ impl Seat {
         self.leader.get().is_some()
     }
 
-    /// Whether others wait for its fill.
-    pub fn is_followed(&self) -> bool {
-        self.ticket.get().is_some_and(|ticket| self.rule.zone.with(|gate| gate.is_followed(ticket)))
+    /// Those who wait for its fill.
+    pub fn followers(&self) -> Followers {
+        Followers { rule: self.rule, leader: self.ticket.get() }
     }
 
     pub fn has_long_queue(&self) -> bool {
@@ -193,4 +193,22 @@ pub struct Claim {
     pub sharing: Sharing,
     pub lock: Option<u64>,
     pub may_wait: bool,
+}
+
+/// Those who wait for a seat's fill, in any worker.
+#[derive(Clone, Copy)]
+pub struct Followers {
+    rule: &'static Rule,
+    leader: Option<Ticket>,
+}
+
+impl Followers {
+    pub fn any(self) -> bool {
+        self.leader.is_some_and(|leader| self.rule.zone.with(|gate| gate.is_followed(leader)))
+    }
+
+    /// Whether any of them waits, or the client of `leader`.
+    pub fn or_client_of(self, leader: Request<'_>) -> bool {
+        !(leader.is_background() || leader.client_hung_up()) || self.any()
+    }
 }

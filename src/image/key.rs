@@ -36,11 +36,15 @@ impl Order {
 
 impl Reader {
     /// As much of a result's key as a location that only passes the request on can know.
-    pub fn key(&self, request: Request<'_>) -> Option<Vec<u8>> {
-        let wish = self.read(request).ok()?;
+    pub fn key(&self, request: Request<'_>) -> Vec<u8> {
+        let Ok(wish) = self.read(request) else {
+            // The next server may read it all the same.
+            let accept = request.headers().get("Accept").unwrap_or_default();
+            return join(b"unread", &[request.host(), request.path(), request.args(), accept]);
+        };
         let carried = wish.carried();
         let path = carried.as_ref().map_or(request.path(), |carried| carried.as_bytes());
-        Some(self.key_of(request, &wish, [b"", b"", path, wish.source_args()], "", b""))
+        self.key_of(request, &wish, [b"", b"", path, wish.source_args()], "", b"")
     }
 
     fn key_of(

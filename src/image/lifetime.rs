@@ -3,6 +3,7 @@
 use std::time::UNIX_EPOCH;
 
 use coldgate_admission::CacheControl;
+use coldgate_admission::expiry::jittered;
 
 use super::Rule;
 use crate::nginx::{Exchange, process};
@@ -30,13 +31,13 @@ pub struct Lifetime {
 }
 
 impl Freshness<'_> {
-    /// What the source has left now, in a location.
+    /// What the source has left now, in a location. Its results inherit the jitter, and expire with it.
     pub fn lifetime(&self, exchange: &Exchange, rule: &Rule) -> Lifetime {
-        Lifetime::of(
-            self,
-            exchange.settings().valid_for(200).unwrap_or(rule.cache_valid),
-            process::unix_time(),
-        )
+        let now = process::unix_time();
+        let whole = Lifetime::of(self, exchange.settings().valid_for(200).unwrap_or(rule.cache_valid), now);
+        let jitter =
+            |left| if left == BRIEFLY { left } else { jittered(left, rule.ttl_jitter, process::random()) };
+        Lifetime { until: whole.until.map(|until| now + jitter(until - now)), ..whole }
     }
 }
 

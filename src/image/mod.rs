@@ -19,7 +19,7 @@ use std::rc::Rc;
 use coldgate_imaging::Settings;
 
 pub use self::job::{start_pool, stop_pool};
-pub use self::order::{Order, Progress};
+pub use self::order::{Order, Progress, Turn};
 pub use self::problem::Failure;
 pub use self::reader::Reader;
 use crate::nginx::Tls;
@@ -43,6 +43,8 @@ pub struct Rule {
     pub timeout: u64,
     /// In seconds.
     pub cache_valid: u64,
+    /// In percent.
+    pub ttl_jitter: f64,
     pub degrades: bool,
     /// For the hosts of `image_allow_host`.
     pub tls: Option<Tls>,

@@ -20,6 +20,7 @@ use crate::config::Plan;
 use crate::gate::Seat;
 use crate::nginx::log::Level;
 use crate::nginx::{Code, Exchange, Request, process};
+use crate::origin::Name;
 use crate::reply::send_uncacheable;
 
 pub struct Order {
@@ -29,6 +30,15 @@ pub struct Order {
     deadline: Cell<u64>,
     fetch: OnceCell<Rc<Fetch>>,
     report: OnceCell<Arc<Report>>,
+}
+
+/// The circumstances in which an order gets its turn.
+#[derive(Clone, Copy)]
+pub struct Turn<'v> {
+    pub plan: &'static Plan,
+    pub seat: Option<&'v Seat>,
+    /// For an early refresh, the expiry of the result that it renews.
+    pub due: Option<u64>,
 }
 
 /// How far an order has come.
@@ -91,16 +101,24 @@ impl Order {
         self.wish.source_args()
     }
 
+    /// The upstream that its source would come from.
+    pub fn upstream(&self, exchange: &Exchange) -> Option<Name> {
+        match &self.wish.reading.origin {
+            Origin::Remote(remote) => Some(Name::new(remote.host().as_bytes(), remote.port())),
+            _ => self.file.is_none().then(|| Name::of(exchange)),
+        }
+    }
+
     /// Starts on the source. The exchange's hooks are woken when there is reason to `poll` again.
-    pub fn start(&self, exchange: &Exchange, plan: &'static Plan, seat: Option<&Seat>) -> Progress {
+    pub fn start(&self, exchange: &Exchange, turn: Turn<'_>) -> Progress {
         self.deadline.set(process::now() + self.rule.timeout);
-        let request = exchange.request();
+        let (request, seat) = (exchange.request(), turn.seat);
         let source = match (guard::check(request, &self.wish.reading.origin), &self.file) {
             (Err(problem), _) => Err(problem),
             (Ok(()), Some(file)) => file.open(request, Freshness::default().lifetime(exchange, self.rule)),
             (Ok(()), None) => {
                 exchange.waker().post_after(self.rule.timeout);
-                self.fetch.get_or_init(|| Fetch::start(exchange, plan, self.rule, Rc::clone(&self.wish)));
+                self.fetch.get_or_init(|| Fetch::start(exchange, self.rule, Rc::clone(&self.wish), turn));
                 return self.poll(exchange, seat);
             }
         };
@@ -142,7 +160,7 @@ impl Order {
                 exchange
                     .request()
                     .log(Level::Alert, format_args!("cannot start an image transform: {error}"));
-                Progress::Failed(Failure(500))
+                Progress::Failed(Failure::Status(500))
             }
         }
     }

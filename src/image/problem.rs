@@ -1,8 +1,24 @@
 //! Why a request gets no picture.
 
-/// The source could not be had just now, for this status. An expired result may stand in.
+use coldgate_admission::Ending;
+
+/// Why the source could not be had just now. An expired result may stand in.
 #[derive(Clone, Copy)]
-pub struct Failure(pub u16);
+pub enum Failure {
+    Status(u16),
+    BreakerOpen,
+}
+
+impl Failure {
+    /// The news for those who wait for the same source.
+    pub(super) fn ending(self) -> Ending {
+        match self {
+            Self::Status(status) => Ending::Failed(status),
+            // Each finds that out for itself at once.
+            Self::BreakerOpen => Ending::Abandoned,
+        }
+    }
+}
 
 /// Any other reason, in words for the client.
 pub struct Problem {

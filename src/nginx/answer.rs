@@ -47,8 +47,15 @@ impl Exchange {
         }
     }
 
-    /// Puts the module's `process_header` in front of the upstream's own, which replaces itself as it goes.
+    /// Puts the module's `process_header` in front of the upstream's own, unless it is there from an earlier try.
     pub(super) fn listen_for_answer(&self) {
+        if self.original.process_header.get().is_none() {
+            self.wrap_process_header();
+        }
+    }
+
+    /// The upstream's own callback replaces itself as it goes.
+    fn wrap_process_header(&self) {
         // SAFETY: the upstream is live, and its own callback is in place whenever this is called.
         unsafe {
             self.original.process_header.set((*self.upstream).process_header.replace(process_header));
@@ -63,7 +70,7 @@ impl Exchange {
             (*self.upstream).process_header = self.original.process_header.get();
             callback.map_or(ERROR, |callback| callback(self.request))
         };
-        self.listen_for_answer();
+        self.wrap_process_header();
         code
     }
 
@@ -96,7 +103,13 @@ unsafe extern "C" fn process_header(r: *mut ngx_http_request_t) -> ngx_int_t {
     // SAFETY: nginx calls this on the live request's upstream, which has been taken over.
     let exchange = unsafe { Exchange::of((*r).upstream) };
     let code = exchange.unheard(exchange.original.process_header.get());
-    match exchange.answer().filter(|answer| code == OK && !answer.cached) {
+    // SAFETY: as above.
+    let is_too_long = unsafe { (*(*r).upstream).buffer.last == (*(*r).upstream).buffer.end };
+    let answer = exchange.answer().filter(|answer| code == OK && !answer.cached);
+    if (code != NGX_AGAIN as ngx_int_t || is_too_long) && exchange.turns_down(answer) {
+        return OK;
+    }
+    match answer {
         Some(answer) => log::guard(|| exchange.hooks.answered(exchange, answer)).map_or(ERROR, |()| OK),
         None => code,
     }

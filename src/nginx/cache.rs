@@ -232,14 +232,17 @@ impl Cache<'_> {
         unsafe { [(*self.raw).updating_sec as u64, (*self.raw).error_sec as u64] }
     }
 
-    /// Changes [`Self::stale_windows`] for an answer about to be stored, or a copy just revalidated.
+    /// Changes [`Self::stale_windows`].
     pub fn set_stale_windows(self, [updating, error]: [u64; 2]) {
-        // SAFETY: the entry is in the request's pool, and nginx rewrites a revalidated header the same way.
-        unsafe {
-            ((*self.raw).updating_sec, (*self.raw).error_sec) = (updating as _, error as _);
-            if self.status() == CacheStatus::Revalidated {
-                ngx_http_file_cache_update_header(self.exchange.request);
-            }
+        // SAFETY: the entry is in the request's pool.
+        unsafe { ((*self.raw).updating_sec, (*self.raw).error_sec) = (updating as _, error as _) };
+    }
+
+    /// Writes the entry's times to the file of a copy that has just been revalidated.
+    pub fn rewrite_header(self) {
+        if self.status() == CacheStatus::Revalidated {
+            // SAFETY: the request is live, and nginx has just done the same.
+            unsafe { ngx_http_file_cache_update_header(self.exchange.request) };
         }
     }
 

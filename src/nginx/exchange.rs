@@ -13,7 +13,8 @@ use super::captures::Captures;
 use super::pool::allocated;
 use super::route::{self, Route};
 use super::sys::*;
-use super::{Answer, Code, End, Event, Handler, Request, log, module};
+use super::tries::Tries;
+use super::{Answer, Code, End, Event, Handler, Request, Setback, log, module};
 
 /// What becomes of a response.
 pub enum Flow {
@@ -39,6 +40,11 @@ pub trait Hooks: Any {
     /// The head of the request to send in place of the upstream module's `draft`.
     fn request(&self, _: &Exchange, _draft: &[u8]) -> Option<Vec<u8>> {
         None
+    }
+
+    /// After [`Exchange::manage_tries`]: whether to leave the upstream module, and `fetch_again` later.
+    fn try_again(&self, _: &Exchange, _: Setback<'_>) -> bool {
+        false
     }
 
     /// The upstream's header has been read, and nginx has yet to act on it.
@@ -71,7 +77,7 @@ pub(super) struct Original {
     finalize_request: Option<unsafe extern "C" fn(*mut ngx_http_request_t, ngx_int_t)>,
     pub process_header: Cell<Callback>,
     pub reinit_request: Callback,
-    pub peer: Cell<(ngx_event_get_peer_pt, ngx_event_free_peer_pt)>,
+
     pub start_body: Cell<Option<unsafe extern "C" fn(*mut c_void) -> ngx_int_t>>,
     pub read_body: Cell<ngx_event_pipe_input_filter_pt>,
 }
@@ -89,6 +95,7 @@ pub struct Exchange {
     /// As the `*_pass` directive saw them, for a request that evaluates it again.
     pub(super) captures: Captures,
     pub(super) route: Cell<Route>,
+    pub(super) tries: Tries,
     /// How many entries `$upstream_addr` and its kin had before the present call into nginx.
     pub(super) states: Cell<usize>,
     /// The exchange that fetches this one's source.
@@ -135,7 +142,7 @@ impl Exchange {
                 finalize_request: (*u).finalize_request.replace(finalize_request),
                 process_header: Cell::new(None),
                 reinit_request: (*u).reinit_request,
-                peer: Cell::new((None, None)),
+
                 start_body: None.into(),
                 read_body: None.into(),
             };
@@ -147,6 +154,7 @@ impl Exchange {
                 hooks,
                 captures,
                 route: Route::Park.into(),
+                tries: Tries::default(),
                 states: 0.into(),
                 source: null::<Self>().into(),
                 is_source: false.into(),

@@ -41,6 +41,7 @@ mod shared;
 mod source;
 mod stored;
 mod sys;
+mod tries;
 mod variable;
 pub mod wakeup;
 
@@ -61,4 +62,5 @@ pub use route::Found;
 pub use shared::{SharedBytes, SharedFlag, SharedFlags, SharedZone};
 pub use source::{ProxyPass, USER_AGENT};
 pub use stored::Extent;
+pub use tries::Setback;
 pub use variable::Variable;

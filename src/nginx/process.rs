@@ -15,6 +15,12 @@ pub fn unix_time() -> u64 {
     ngx_time() as u64
 }
 
+/// The same in milliseconds.
+pub fn unix_millis() -> u64 {
+    let time = ngx_timeofday();
+    time.sec as u64 * 1000 + time.msec as u64
+}
+
 /// A number that is random enough for jitter. nginx seeds each worker differently.
 pub fn random() -> u64 {
     ngx_random() as u64

@@ -3,16 +3,14 @@
 use std::net::IpAddr;
 
 use super::pool::Pool;
-use super::route::Route;
 use super::sys::*;
+use super::tries::Balancer;
 use super::{Conf, Exchange};
 
 /// A server that is not the operator's.
 pub struct Server<'a> {
     /// What its certificate must be for.
     pub name: &'a str,
-    /// Tried in turn. There is at least one.
-    pub addresses: &'a [IpAddr],
     pub port: u16,
     pub tls: Option<Tls>,
 }
@@ -22,20 +20,10 @@ pub struct Server<'a> {
 pub struct Tls(#[cfg_attr(not(ngx_http_ssl), allow(dead_code))] *mut ngx_ssl_t);
 
 impl Exchange {
-    /// Fetches from `server`.
-    pub fn fetch_from(&self, server: &Server<'_>) {
-        let pool = self.request().pool();
-        let resolved = pool.zeroed::<ngx_http_upstream_resolved_t>(1);
-        // SAFETY: all that is written is new in the request's pool, or is the idle upstream's, or is the
-        // exchange's own settings.
+    /// Fetches from `server`, trying its addresses in turn.
+    pub fn fetch_from(&self, server: &Server<'_>, addresses: &[IpAddr]) {
+        // SAFETY: the upstream is idle, and the settings are the exchange's own.
         unsafe {
-            ((*resolved).host, (*resolved).port) = (pool.text(server.name.as_bytes()), server.port);
-            ((*resolved).addrs, (*resolved).naddrs) =
-                (pool.zeroed(server.addresses.len()), server.addresses.len());
-            for (at, &ip) in server.addresses.iter().enumerate() {
-                let address = (*resolved).addrs.add(at);
-                ((*address).sockaddr, (*address).socklen) = socket_address(pool, ip);
-            }
             (*self.upstream).set_ssl(server.tls.is_some().into());
             (*self.upstream).schema = literal(if server.tls.is_some() { "https://" } else { "http://" });
             #[cfg(ngx_http_ssl)]
@@ -46,7 +34,30 @@ impl Exchange {
                 (*conf).ssl_session_reuse = 0;
             }
         }
-        self.proceed(Route::Addresses(resolved));
+        self.connect(server.name.as_bytes(), server.port, addresses);
+    }
+
+    /// As `fetch`, with the addresses of a name in `*_pass` found already.
+    pub fn fetch_at(&self, addresses: &[IpAddr]) {
+        let destination = self.destination();
+        self.connect(destination.host, destination.port, addresses);
+    }
+
+    fn connect(&self, host: &[u8], port: u16, addresses: &[IpAddr]) {
+        assert!(!addresses.is_empty());
+        let pool = self.request().pool();
+        let resolved = pool.zeroed::<ngx_http_upstream_resolved_t>(1);
+        // SAFETY: all that is written is new in the request's pool.
+        unsafe {
+            ((*resolved).host, (*resolved).port) = (pool.text(host), port);
+            ((*resolved).addrs, (*resolved).naddrs) = (pool.zeroed(addresses.len()), addresses.len());
+            for (at, &ip) in addresses.iter().enumerate() {
+                let address = (*resolved).addrs.add(at);
+                ((*address).sockaddr, (*address).socklen) = socket_address(pool, ip);
+            }
+        }
+        self.tries.balancer.set(Balancer::Addresses(resolved));
+        self.fetch_again();
     }
 }
 

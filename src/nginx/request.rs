@@ -94,6 +94,22 @@ impl<'r> Request<'r> {
         unsafe { (!(*self.raw).parent.is_null()).then(|| Self::new((*self.raw).parent)) }
     }
 
+    /// Whether the client has left, even if nothing was watching for that.
+    pub fn client_hung_up(self) -> bool {
+        // SAFETY: a live request has a connection. epoll sets the flag whatever handles the event.
+        self.client_left() || unsafe { (*(*(*self.raw).connection).read).pending_eof() != 0 }
+    }
+
+    /// Whether it may be sent twice: its method is idempotent, and its body is kept.
+    pub fn is_repeatable(self) -> bool {
+        let idempotent = NGX_HTTP_GET | NGX_HTTP_HEAD | NGX_HTTP_OPTIONS | NGX_HTTP_PUT | NGX_HTTP_DELETE;
+        // SAFETY: the request is live.
+        unsafe {
+            (*self.raw).method & idempotent as ngx_uint_t != 0
+                && (*bits(self.raw)).request_body_no_buffering() == 0
+        }
+    }
+
     /// Whether something has read a user name from its credentials, as `auth_basic` does.
     pub fn has_user(self) -> bool {
         // SAFETY: the request is live.

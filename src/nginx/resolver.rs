@@ -23,7 +23,7 @@ struct Question {
 }
 
 impl Resolution {
-    /// Asks. `waker` fires when the answer is in, which it may be at once.
+    /// Asks. `waker` fires when the answer is in.
     pub fn start(request: Request<'_>, name: &str, waker: &Event) -> Self {
         let question = Box::new(Question {
             name: UnsafeCell::new(name.as_bytes().into()),
@@ -37,7 +37,7 @@ impl Resolution {
             let core = request.core_conf();
             let context = ngx_resolve_start((*core).resolver, null_mut());
             if context.is_null() || context.addr() == usize::MAX {
-                question.answer.set(Some(Err("no \"resolver\" is defined".into())));
+                question.tell(Err("no \"resolver\" is defined".into()));
                 return Self(question);
             }
             (*context).name = ngx_str_t { len: name.len(), data: (*question.name.get()).as_mut_ptr() };
@@ -47,7 +47,7 @@ impl Resolution {
             question.context.set(context);
             if ngx_resolve_name(context) != OK {
                 question.context.set(null_mut());
-                question.answer.set(Some(Err("the resolver could not be asked".into())));
+                question.tell(Err("the resolver could not be asked".into()));
             }
         }
         Self(question)
@@ -60,6 +60,11 @@ impl Resolution {
 }
 
 impl Question {
+    fn tell(&self, answer: Addresses) {
+        self.answer.set(Some(answer));
+        self.close();
+        self.waker.post();
+    }
     fn close(&self) {
         let context = self.context.replace(null_mut());
         if !context.is_null() {
@@ -79,14 +84,12 @@ unsafe extern "C" fn answered(context: *mut ngx_resolver_ctx_t) {
     // SAFETY: the context is open, so its question is live. With no error it has `naddrs` addresses.
     log::guard(|| unsafe {
         let question = &*(*context).data.cast::<Question>();
-        question.answer.set(Some(match (*context).state {
+        question.tell(match (*context).state {
             OK => {
                 Ok((0..(*context).naddrs).filter_map(|at| ip((*(*context).addrs.add(at)).sockaddr)).collect())
             }
             state => Err(CStr::from_ptr(ngx_resolver_strerror(state)).to_string_lossy().into()),
-        }));
-        question.close();
-        question.waker.post();
+        });
     });
 }
 

@@ -12,6 +12,7 @@ use std::ptr::null_mut;
 use super::exchange::resume;
 use super::pool::allocated;
 use super::sys::*;
+use super::tries::Balancer;
 use super::{Exchange, log};
 
 /// What the cache said.
@@ -26,6 +27,14 @@ pub enum Found {
     Nothing,
 }
 
+/// An `upstream` block, or else the server that a `*_pass` with variables names.
+pub struct Destination<'x> {
+    pub host: &'x [u8],
+    pub port: u16,
+    /// Whether the host is a name for the resolver.
+    pub is_unresolved: bool,
+}
+
 /// Where the present call to `ngx_http_upstream_init` leads if the cache does not answer.
 #[derive(Default)]
 pub(super) enum Route {
@@ -35,8 +44,6 @@ pub(super) enum Route {
     /// It has come back out.
     Parked,
     Origin,
-    /// To these, in place of the configured upstream.
-    Addresses(*mut ngx_http_upstream_resolved_t),
     /// To no server at all, so that nginx falls back on the expired copy.
     Stale,
     Socket(UnixStream),
@@ -69,9 +76,76 @@ impl Exchange {
         found
     }
 
+    /// As `look_up`, but a copy that expires by `expiry` counts as expired already. The header is read without
+    /// a thread, since a hit has just done so.
+    pub fn look_up_early(&self, expiry: u64) -> Found {
+        // SAFETY: the settings are this exchange's own. A lookup that is bypassed has set up the entry and not
+        // opened it. That is done here, and what nginx makes of an expired copy.
+        unsafe {
+            let configured = (*self.conf.get()).cache_bypass;
+            self.settings().bypass_cache();
+            let found = self.look_up();
+            (*self.conf.get()).cache_bypass = configured;
+            let (r, u, core) = (self.request, self.upstream, self.request().core_conf());
+            if !matches!(found, Found::Nothing) || self.cache().is_none() {
+                return found;
+            }
+            let aio = std::mem::replace(&mut (*core).aio, NGX_HTTP_AIO_OFF as _);
+            let code = ngx_http_file_cache_open(r);
+            (*core).aio = aio;
+
+            let (entry, expired) =
+                ((*r).cache, [NGX_HTTP_CACHE_STALE, NGX_HTTP_CACHE_UPDATING].map(|code| code as _));
+            let is_due = expired.contains(&code) || (code == OK && (*entry).valid_sec as u64 <= expiry);
+            if !is_due {
+                self.forget_lookup();
+                return self.look_up();
+            }
+            ((*entry).valid_sec, (*entry).updating_sec, (*entry).error_sec) = (0, 0, 0);
+            (*u).set_cache_status(NGX_HTTP_CACHE_EXPIRED);
+            (*bits(r)).set_cached(0);
+            if !self.is_source.get() {
+                self.settings().use_stale_on_failure();
+            }
+            found
+        }
+    }
+
     /// Fetches from the configured upstream.
     pub fn fetch(&self) {
+        let (block, resolved) = (self.upstream_block(), self.original.resolved);
+        self.tries.balancer.set(match block.is_null() {
+            false => Balancer::Block(block),
+            true if self.has_managed_tries() => Balancer::Addresses(resolved),
+            true => Balancer::Unknown,
+        });
+        self.fetch_again();
+    }
+
+    /// Whether it has servers to choose from, as after a first try.
+    pub fn has_set_out(&self) -> bool {
+        !matches!(self.tries.balancer.get(), Balancer::Unknown)
+    }
+
+    /// Goes on after [`Hooks::try_again`](super::Hooks::try_again).
+    pub fn fetch_again(&self) {
         self.proceed(Route::Origin);
+    }
+
+    /// Where `fetch` goes.
+    pub fn destination(&self) -> Destination<'_> {
+        // SAFETY: each is null, or the configuration's, or in the request's pool.
+        unsafe {
+            match (self.upstream_block().as_ref(), self.original.resolved.as_ref()) {
+                (Some(block), _) => {
+                    Destination { host: bytes(block.host), port: block.port, is_unresolved: false }
+                }
+                (None, Some(it)) => {
+                    Destination { host: bytes(it.host), port: it.port, is_unresolved: it.sockaddr.is_null() }
+                }
+                (None, None) => Destination { host: b"", port: 0, is_unresolved: false },
+            }
+        }
     }
 
     /// Sends the expired copy that the lookup found.
@@ -118,7 +192,7 @@ impl Exchange {
     }
 
     /// Goes on from `Found::Nothing`, without a second lookup.
-    pub(super) fn proceed(&self, route: Route) {
+    fn proceed(&self, route: Route) {
         self.cancel_wake();
         self.listen_for_answer();
         // SAFETY: the settings are this exchange's own. `create_request` turns the cache on again.
@@ -138,7 +212,7 @@ impl Exchange {
     }
 
     /// Keeps a detour out of `$upstream_addr` and its kin.
-    fn drop_new_states(&self) {
+    pub(super) fn drop_new_states(&self) {
         // SAFETY: nginx has made the array by now. Its entries stay in the pool for `u->state` to point to.
         unsafe {
             match self.states.get() {
@@ -163,23 +237,22 @@ impl Exchange {
         }
     }
 
-    /// Runs a balancer's callback with the location's real settings in place. From nginx 1.29.7 on, keepalive
-    /// tells locations apart by that address.
-    fn as_configured<T>(&self, callback: impl FnOnce() -> T) -> T {
-        // SAFETY: the upstream is live, and a balancer does not call back into the module.
-        unsafe {
-            (*self.upstream).conf = self.original.conf;
-            let result = callback();
-            (*self.upstream).conf = self.conf.get();
-            result
-        }
-    }
-
+    /// Leads nginx out of the upstream module, with the request alive. Return the result to nginx.
+    ///
     /// # Safety
-    /// `peer` must be the `peer` field of an upstream that has been taken over.
-    unsafe fn of_peer<'r>(peer: *mut ngx_peer_connection_t) -> &'r Self {
-        // SAFETY: the caller's promise.
-        unsafe { Self::of(peer.byte_sub(std::mem::offset_of!(ngx_http_upstream_t, peer)).cast()) }
+    /// nginx must be in `peer.init` or `peer.get`.
+    pub(super) unsafe fn park(&self) -> ngx_int_t {
+        let (r, u) = (self.request, self.upstream);
+        // SAFETY: the caller's promise. With no cleanup, nginx takes the upstream for finished: on an error it
+        // then does nothing but drop one reference to the request, the one added here.
+        unsafe {
+            *(*u).cleanup = None;
+            ((*u).cleanup, (*u).state) = (null_mut(), null_mut());
+            self.request().hold();
+            (*r).read_event_handler = Some(ngx_http_block_reading);
+            (*r).write_event_handler = Some(ngx_http_request_empty_handler);
+        }
+        ERROR
     }
 }
 
@@ -206,13 +279,12 @@ pub(super) unsafe extern "C" fn create_request(r: *mut ngx_http_request_t) -> ng
         let conf = exchange.conf.get();
         (*conf).set_cache((*exchange.original.conf).cache());
         let route = exchange.route.take();
-        let (to_origin, to_addresses) =
-            (matches!(route, Route::Origin), matches!(route, Route::Addresses(_)));
+        let to_origin = matches!(route, Route::Origin);
         exchange.route.set(route);
-        if (to_origin || to_addresses) && exchange.create_request().is_none() {
+        if to_origin && exchange.create_request().is_none() {
             return ERROR;
         }
-        if to_origin && exchange.upstream_block().is_null() {
+        if to_origin && !exchange.has_set_out() {
             return OK;
         }
         (*exchange.upstream).resolved = null_mut();
@@ -232,20 +304,7 @@ unsafe extern "C" fn take_route(
         (*exchange.conf.get()).upstream = (*exchange.original.conf).upstream;
         ((*u).resolved, (*u).upstream) = (exchange.original.resolved, null_mut());
         match exchange.route.take() {
-            Route::Origin => {
-                let block = exchange.upstream_block();
-                ((*u).upstream, (*u).ssl_name) = (block, (*block).host);
-                let code = (*block).peer.init.map_or(ERROR, |init| exchange.as_configured(|| init(r, block)));
-                exchange
-                    .original
-                    .peer
-                    .set(((*u).peer.get.replace(get_server), (*u).peer.free.replace(free_server)));
-                code
-            }
-            Route::Addresses(resolved) => {
-                ((*u).resolved, (*u).ssl_name) = (resolved, (*resolved).host);
-                ngx_http_upstream_create_round_robin_peer(r, resolved)
-            }
+            Route::Origin => exchange.prepare_try(),
             route @ (Route::Stale | Route::Socket(_)) => {
                 exchange.route.set(route);
                 (*u).peer.get = Some(get_local);
@@ -255,35 +314,10 @@ unsafe extern "C" fn take_route(
                 OK
             }
             Route::Park | Route::Parked => {
-                // With no cleanup, nginx takes the upstream for finished: on an error it then does nothing
-                // but drop one reference to the request, the one added here.
-                *(*u).cleanup = None;
-                ((*u).cleanup, (*u).state) = (null_mut(), null_mut());
-                exchange.request().hold();
-                (*r).read_event_handler = Some(ngx_http_block_reading);
-                (*r).write_event_handler = Some(ngx_http_request_empty_handler);
                 exchange.drop_new_states();
                 exchange.route.set(Route::Parked);
-                ERROR
+                exchange.park()
             }
-        }
-    }
-}
-
-unsafe extern "C" fn get_server(peer: *mut ngx_peer_connection_t, data: *mut c_void) -> ngx_int_t {
-    // SAFETY: `take_route` put this in place of the balancer's callback, which takes the same arguments.
-    unsafe {
-        let exchange = Exchange::of_peer(peer);
-        exchange.original.peer.get().0.map_or(ERROR, |get| exchange.as_configured(|| get(peer, data)))
-    }
-}
-
-unsafe extern "C" fn free_server(peer: *mut ngx_peer_connection_t, data: *mut c_void, state: ngx_uint_t) {
-    // SAFETY: as in `get_server`.
-    unsafe {
-        let exchange = Exchange::of_peer(peer);
-        if let Some(free) = exchange.original.peer.get().1 {
-            exchange.as_configured(|| free(peer, data, state));
         }
     }
 }

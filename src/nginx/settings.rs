@@ -61,18 +61,17 @@ impl Settings<'_> {
 
     /// Whether `proxy_cache_use_stale` covers a failure that ends in this status.
     pub fn uses_stale_for(&self, status: u16) -> bool {
-        self.uses_stale_on(match status {
-            429 => NGX_HTTP_UPSTREAM_FT_HTTP_429,
-            500 => NGX_HTTP_UPSTREAM_FT_HTTP_500,
-            502 => {
-                NGX_HTTP_UPSTREAM_FT_HTTP_502
-                    | NGX_HTTP_UPSTREAM_FT_ERROR
-                    | NGX_HTTP_UPSTREAM_FT_INVALID_HEADER
-            }
-            503 => NGX_HTTP_UPSTREAM_FT_HTTP_503,
-            504 => NGX_HTTP_UPSTREAM_FT_HTTP_504 | NGX_HTTP_UPSTREAM_FT_TIMEOUT,
+        let unanswered = match status {
+            502 => NGX_HTTP_UPSTREAM_FT_ERROR | NGX_HTTP_UPSTREAM_FT_INVALID_HEADER,
+            504 => NGX_HTTP_UPSTREAM_FT_TIMEOUT,
             _ => 0,
-        })
+        };
+        self.uses_stale_on(case_of(status) | unanswered)
+    }
+
+    /// Whether `proxy_next_upstream` names a status, which then counts towards `max_fails`.
+    pub(super) fn blames_server_for(&self, status: u16) -> bool {
+        self.configured().next_upstream & case_of(status) as ngx_uint_t != 0
     }
 
     fn uses_stale_on(&self, cases: u32) -> bool {
@@ -82,6 +81,16 @@ impl Settings<'_> {
     /// Turns `proxy_cache_use_stale` off.
     pub fn use_no_stale(&self) {
         self.edit(|conf| conf.cache_use_stale = NGX_HTTP_UPSTREAM_FT_OFF as _);
+    }
+
+    /// Has nginx fall back on the copy after any failure, so that none is stored in its place.
+    pub(super) fn use_stale_on_failure(&self) {
+        let unanswered = NGX_HTTP_UPSTREAM_FT_ERROR
+            | NGX_HTTP_UPSTREAM_FT_TIMEOUT
+            | NGX_HTTP_UPSTREAM_FT_INVALID_HEADER
+            | NGX_HTTP_UPSTREAM_FT_NOLIVE;
+        let cases = (429..=504).map(case_of).fold(unanswered, |all, case| all | case);
+        self.edit(|conf| conf.cache_use_stale = cases as _);
     }
 
     /// What `proxy_cache_valid` gives a status, in seconds.
@@ -159,5 +168,17 @@ impl Settings<'_> {
             conf.buffer_size = conf.buffer_size.max((len + 2048).min(u16::MAX.into()));
             conf.busy_buffers_size = conf.busy_buffers_size.max(conf.buffer_size);
         });
+    }
+}
+
+/// The flag of an answer's status in `proxy_cache_use_stale` and `proxy_next_upstream`.
+fn case_of(status: u16) -> u32 {
+    match status {
+        429 => NGX_HTTP_UPSTREAM_FT_HTTP_429,
+        500 => NGX_HTTP_UPSTREAM_FT_HTTP_500,
+        502 => NGX_HTTP_UPSTREAM_FT_HTTP_502,
+        503 => NGX_HTTP_UPSTREAM_FT_HTTP_503,
+        504 => NGX_HTTP_UPSTREAM_FT_HTTP_504,
+        _ => 0,
     }
 }

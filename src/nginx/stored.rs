@@ -3,11 +3,14 @@
 use std::ffi::OsStr;
 use std::fs::{File, OpenOptions};
 use std::io;
+use std::mem::offset_of;
 use std::ops::Range;
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+
+use coldgate_admission::expiry::Fresh;
 
 use super::cache::Cache;
 use super::log::Level;
@@ -45,12 +48,44 @@ impl<'x> Cache<'x> {
     pub fn expired_copy(self) -> Option<ExpiredCopy<'x>> {
         // SAFETY: with that status, nginx has read the file up to its body into `buf`, and checked it.
         (self.status() == CacheStatus::Expired).then(|| unsafe {
-            let buffer = (*self.raw).buf;
-            let file = span((*buffer).start, (*buffer).last);
-            let header = file.as_ptr().cast::<ngx_http_file_cache_header_t>().read_unaligned();
+            let (header, file) = self.file_head();
             let response = file.get(header.header_start.into()..header.body_start.into());
             ExpiredCopy { expiry: header.valid_sec as u64, header: response.unwrap_or_default() }
         })
+    }
+
+    /// The copy of a hit. nginx has gone on to overwrite the entry's expiry from the stored headers.
+    pub fn fresh_copy(self) -> Option<Fresh> {
+        // SAFETY: as in `expired_copy`. A remembered error is a hit with no file.
+        let header = unsafe {
+            (self.status() == CacheStatus::Hit && !(*self.raw).buf.is_null()).then(|| self.file_head().0)
+        }?;
+        Some(Fresh {
+            stored: header.date as u64,
+            expiry: header.valid_sec as u64,
+            fill: header.valid_msec.into(),
+        })
+    }
+
+    /// nginx's own header, and the file as far as it has been read.
+    ///
+    /// # Safety
+    /// A lookup must have found a copy.
+    unsafe fn file_head(self) -> (ngx_http_file_cache_header_t, &'x [u8]) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let file = span((*(*self.raw).buf).start, (*(*self.raw).buf).last);
+            (file.as_ptr().cast::<ngx_http_file_cache_header_t>().read_unaligned(), file)
+        }
+    }
+
+    /// Records in the file just stored or revalidated how long that took. It goes in a field that nginx carries
+    /// along and never acts on. A quick revalidation says little of the next fill, so the figure falls slowly.
+    pub fn note_fill(self, took: u64) {
+        // SAFETY: the entry is in the request's pool.
+        let earlier = unsafe { (*self.raw).valid_msec } as u64;
+        let took = took.max(earlier * 3 / 4).min(u16::MAX.into()) as u16;
+        self.overwrite(offset_of!(ngx_http_file_cache_header_t, valid_msec), &took.to_ne_bytes());
     }
 
     /// The body of the answer that has just been written, or else of the copy that the lookup found.
@@ -79,12 +114,18 @@ impl<'x> Cache<'x> {
 
     /// Makes the entry's file expire at `time`, unless it does so sooner.
     pub fn expire_by(self, time: u64) {
-        if self.valid_until() <= time {
-            return;
+        if self.valid_until() > time {
+            self.store_until(time);
+            self.overwrite(
+                offset_of!(ngx_http_file_cache_header_t, valid_sec),
+                &(time as time_t).to_ne_bytes(),
+            );
         }
-        let offset = std::mem::offset_of!(ngx_http_file_cache_header_t, valid_sec) as u64;
+    }
+
+    fn overwrite(self, offset: usize, field: &[u8]) {
         let file = OpenOptions::new().write(true).open(self.path());
-        self.complain(file.and_then(|file| file.write_all_at(&(time as time_t).to_ne_bytes(), offset)));
+        self.complain(file.and_then(|file| file.write_all_at(field, offset as u64)));
     }
 
     fn complain(self, result: io::Result<()>) {

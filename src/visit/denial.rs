@@ -44,6 +44,9 @@ impl Visit {
                 "The origin gave no usable answer.",
             ),
         };
+        if let Some(seat) = self.seat.as_ref().filter(|_| status == 503) {
+            seat.rule.ask_to_wait(request);
+        }
         if self.is_for_image() {
             request.assign("image_error", || text.into());
         }

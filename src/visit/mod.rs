@@ -16,25 +16,25 @@
 //! Whatever the request holds at the gate is in its [`Seat`], and [`Visit::end`] gives that back.
 
 mod denial;
+mod fill;
 mod record;
 mod refresh;
 mod storage;
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
 use coldgate_admission::{Ending, Key, Millis, Refusal, Standing, Verdict};
 
 use self::denial::Denial;
 use self::record::Outcome;
 pub use self::record::Record;
+use self::refresh::Renewal;
 use self::storage::Storage;
 use crate::config::Plan;
 use crate::gate::{Claim, RECHECK_EVERY, Seat};
-use crate::image::{Failure, Order, Progress};
-use crate::nginx::{Answer, Code, End, Exchange, Flow, Found, Hooks, Request, process};
-
-/// How often a request whose image is being made looks whether anybody still wants it.
-const WANTED_EVERY: Millis = 25;
+use crate::image::Order;
+use crate::nginx::{Answer, Code, End, Exchange, Flow, Found, Hooks, Request, Setback, process};
+use crate::origin::Trip;
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
@@ -50,7 +50,7 @@ enum State {
     },
     /// Fetching an image's source.
     Collecting,
-    /// Reading the answer of the origin or of the image pool.
+    /// On its trip to the origin, or reading the answer of the image pool.
     Filling,
     Done,
 }
@@ -63,8 +63,12 @@ pub struct Visit {
     storage: Storage,
     record: Record,
     state: Cell<State>,
-    /// The key of the copy that it is to renew.
-    given_key: Option<Vec<u8>>,
+    /// The copy that it is to renew.
+    renews: Option<Renewal>,
+    /// Boxed, since a hit makes none.
+    trip: OnceCell<Box<Trip>>,
+    /// It followed a fill whose answer was not for sharing, so it is no leader.
+    was_sent_on: Cell<bool>,
     /// How the fill that it followed ended. It acts on that if the next lookup finds nothing fresh.
     heard: Cell<Option<(Key, Ending)>>,
     /// The origin gave it nothing to send.
@@ -83,7 +87,7 @@ pub fn begin(request: Request<'_>) -> Code {
     }
 }
 
-fn begin_as(request: Request<'_>, given_key: Option<Vec<u8>>) -> Code {
+fn begin_as(request: Request<'_>, renews: Option<Renewal>) -> Code {
     let plan = request.location().plan().expect("only a location with a plan has this handler");
     let image = match plan.image.as_ref().map(|rule| Order::take(request, rule)).transpose() {
         Ok(image) => image,
@@ -98,7 +102,9 @@ fn begin_as(request: Request<'_>, given_key: Option<Vec<u8>>) -> Code {
         storage: Storage::new(plan),
         record: Record::default(),
         state: State::Lookup.into(),
-        given_key,
+        renews,
+        trip: OnceCell::new(),
+        was_sent_on: false.into(),
         heard: None.into(),
         failed: false.into(),
         took_over_update: false.into(),
@@ -123,16 +129,21 @@ impl Hooks for Visit {
             (State::Collecting, seat, Some(order)) => {
                 self.advance(exchange, order.poll(exchange, seat.as_ref()))
             }
-            (State::Filling, _, Some(_)) => self.keep_transforming(exchange),
+            (State::Filling, ..) => self.keep_filling(exchange),
             _ => {}
         }
     }
 
     fn key(&self, exchange: &Exchange) -> Option<Vec<u8>> {
-        self.given_key.clone().or_else(|| Some(self.image.as_ref()?.key(exchange)))
+        self.renews.as_ref().map(|copy| copy.key.clone()).or_else(|| Some(self.image.as_ref()?.key(exchange)))
+    }
+
+    fn try_again(&self, exchange: &Exchange, setback: Setback<'_>) -> bool {
+        self.retry(exchange, setback)
     }
 
     fn answered(&self, exchange: &Exchange, answer: Answer<'_>) {
+        self.trip.get().into_iter().for_each(|trip| trip.answered(answer));
         self.storage.screen(exchange, answer);
         self.image.iter().for_each(|order| order.hear_report(exchange));
         // An upgraded connection is no longer cold work, and may stay open for hours.
@@ -147,6 +158,7 @@ impl Hooks for Visit {
             Some(answer) if answer.cached => {
                 self.storage.note_hit();
                 self.take_over_update(exchange);
+                self.refresh_early(exchange);
             }
             Some(answer) if is_filling => {
                 // Followers need not wait for the body of an answer that they will not get.
@@ -166,8 +178,7 @@ impl Hooks for Visit {
 
     fn finished(&self, exchange: &Exchange, end: End) {
         if self.state.get() == State::Filling {
-            self.failed.set(matches!(end, End::Failed(_)));
-            self.end(exchange, self.storage.conclude(exchange, end));
+            self.finish_fill(exchange, end);
         }
     }
 
@@ -214,7 +225,8 @@ impl Visit {
                 exchange.settings().use_lock(exchange.settings().has_lock() && may_lock && may_share);
             }
         }
-        match (exchange.look_up(), &self.seat) {
+        let due = self.due().filter(|_| exchange.cache().is_none());
+        match (due.map_or_else(|| exchange.look_up(), |due| exchange.look_up_early(due)), &self.seat) {
             (Found::Answer, _) => self.state.set(State::Done),
             (Found::Nothing, _) => self.approach(exchange),
             (Found::Locked, Some(seat)) => self.follow(exchange, seat, true),
@@ -245,7 +257,9 @@ impl Visit {
         };
 
         let (key, lock) = exchange.cache().map(|cache| (cache.key(), cache.lock())).unwrap_or_default();
-        let claim = Claim { key, sharing, lock, may_wait: self.may_wait() };
+        // With a slot, its trip meets the breaker at once. Only then does an image know whether it needs one.
+        let meets_breaker = self.meets_breaker(exchange);
+        let claim = Claim { key, sharing, lock, may_wait: self.may_wait() && !meets_breaker };
         match seat.arrive(exchange.request(), claim, exchange.waker()) {
             Verdict::Go(_) => self.fill(exchange),
             Verdict::Queue(_) if seat.rule.dry_run => {
@@ -258,13 +272,16 @@ impl Visit {
             }
             Verdict::Follow => self.follow(exchange, seat, false),
             Verdict::LookAgain => self.look_again(exchange, true),
+            Verdict::Refuse(_) if meets_breaker => self.refuse(exchange, seat, Refusal::BreakerOpen),
             Verdict::Refuse(refusal) => self.refuse(exchange, seat, refusal),
         }
     }
 
     fn follow(&self, exchange: &Exchange, seat: &Seat, in_lock: bool) {
         let key = exchange.cache().expect("only a request with a key follows").key();
-        let obstacle = if self.may_wait() {
+        let obstacle = if self.image.is_none() && self.meets_breaker(exchange) {
+            Some(Refusal::BreakerOpen)
+        } else if self.may_wait() {
             (process::now() >= self.patience(exchange)).then_some(Refusal::FillTooSlow)
         } else {
             Some(Refusal::NoRoom)
@@ -321,7 +338,10 @@ impl Visit {
             Ending::Refused(priority) if priority <= seat.class(exchange.request()).priority => {
                 self.deny(exchange, Denial::Refused(Refusal::LeaderRefused));
             }
-            Ending::Stored | Ending::Refused(_) | Ending::Unshared | Ending::Abandoned => return false,
+            Ending::Stored | Ending::Refused(_) | Ending::Unshared | Ending::Abandoned => {
+                self.was_sent_on.set(ending == Ending::Unshared);
+                return false;
+            }
         }
         true
     }
@@ -333,7 +353,13 @@ impl Visit {
             Standing::Waiting => Refusal::WaitedOut,
             Standing::Void => Refusal::Displaced,
         };
-        self.end(exchange, Ending::Refused(seat.class(exchange.request()).priority));
+        self.turn_away(exchange, refusal);
+    }
+
+    /// Refuses a request that leads its key, and its followers with it.
+    fn turn_away(&self, exchange: &Exchange, refusal: Refusal) {
+        let priority = self.seat.as_ref().map(|seat| seat.class(exchange.request()).priority);
+        self.end(exchange, priority.map_or(Ending::Abandoned, Ending::Refused));
         self.deny(exchange, Denial::Refused(refusal));
     }
 
@@ -357,49 +383,6 @@ impl Visit {
     /// Waiting requests must not use up the connections that hits need.
     fn may_wait(&self) -> bool {
         self.record.first_waited().is_some() || process::has_spare_connections()
-    }
-
-    /// It has a slot, or needs none.
-    fn fill(&self, exchange: &Exchange) {
-        self.seat.iter().for_each(Seat::stop_waiting);
-        self.record.note_admitted();
-        match &self.image {
-            Some(order) => {
-                self.state.set(State::Collecting);
-                // Others may be waiting for a result that can be stored, or for its source.
-                exchange.watch_client(exchange.cache().is_none_or(|cache| !cache.may_store()));
-                self.advance(exchange, order.start(exchange, self.plan, self.seat.as_ref()));
-            }
-            None => {
-                self.state.set(State::Filling);
-                exchange.fetch();
-            }
-        }
-    }
-
-    fn advance(&self, exchange: &Exchange, progress: Progress) {
-        match progress {
-            Progress::Waiting => {}
-            Progress::Submitted(socket, time_left) => {
-                self.state.set(State::Filling);
-                exchange.serve_from(socket, time_left);
-                self.keep_transforming(exchange);
-            }
-            Progress::Failed(Failure(status)) => {
-                self.end(exchange, Ending::Failed(status));
-                self.deny(exchange, Denial::Failed(status));
-            }
-        }
-    }
-
-    /// Stops a transform that nobody waits for any more. Only the gate knows whether others do.
-    fn keep_transforming(&self, exchange: &Exchange) {
-        let is_running = self.state.get() == State::Filling && exchange.answer().is_none();
-        match self.seat.as_ref().filter(|_| is_running && !is_refresh(exchange)) {
-            Some(seat) if exchange.request().client_left() && !seat.is_followed() => exchange.abandon(),
-            Some(_) => exchange.waker().post_after(WANTED_EVERY),
-            None => {}
-        }
     }
 
     fn refuse(&self, exchange: &Exchange, seat: &Seat, refusal: Refusal) {

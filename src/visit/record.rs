@@ -42,6 +42,7 @@ pub struct Record {
     first_waited: Cell<Option<Millis>>,
     waiting_since: Cell<Option<Millis>>,
     waited: Cell<Millis>,
+    admitted: Cell<Millis>,
 }
 
 impl Record {
@@ -61,7 +62,13 @@ impl Record {
     /// It goes to the origin itself. If it had waited for another's fill, that was a mere delay.
     pub(super) fn note_admitted(&self) {
         self.stop_clock();
+        self.admitted.set(process::now());
         self.note(if self.first_waited().is_some() { Outcome::Delayed } else { Outcome::Passed });
+    }
+
+    /// When it got its slot.
+    pub(super) fn admitted(&self) -> Millis {
+        self.admitted.get()
     }
 
     pub(super) fn first_waited(&self) -> Option<Millis> {

@@ -1,18 +1,39 @@
-//! Serving an expired copy at once, and renewing it in the background.
+//! Renewing a copy in the background, shortly before it expires or while it is served stale.
 
 use coldgate_admission::Ending;
 
 use super::{Visit, begin_as, is_refresh};
 use crate::gate::Seat;
-use crate::nginx::Exchange;
+use crate::nginx::{Exchange, process};
+
+/// The copy that a refresh is for.
+pub struct Renewal {
+    /// Worked out anew, the key might differ, as one with `$request_method` would for a HEAD.
+    pub key: Vec<u8>,
+    /// Its expiry, if that is still to come.
+    due: Option<u64>,
+}
 
 impl Visit {
+    pub(super) fn due(&self) -> Option<u64> {
+        self.renews.as_ref()?.due
+    }
+
+    /// Lets a hit start a refresh under `cold_early_refresh`.
+    pub(super) fn refresh_early(&self, exchange: &Exchange) {
+        let may = self.plan.early_refresh && !is_refresh(exchange) && exchange.request().only_reads();
+        if let Some(copy) = exchange.cache().filter(|_| may).and_then(|cache| cache.fresh_copy())
+            && copy.is_due(process::unix_millis(), process::random)
+        {
+            self.start_refresh(exchange, Some(copy.expiry));
+        }
+    }
     /// Sends the expired copy under `cold_grace`.
     pub(super) fn serve_in_grace(&self, exchange: &Exchange) {
         let holds_flag = exchange.cache().is_some_and(|cache| cache.lock().is_some());
         self.end(exchange, Ending::Abandoned);
         if holds_flag || self.enforcing_seat().is_some() {
-            self.start_refresh(exchange);
+            self.start_refresh(exchange, None);
         }
         exchange.serve_stale();
     }
@@ -24,7 +45,7 @@ impl Visit {
         cache.release();
         // A request with a body cannot be copied.
         if exchange.request().only_reads() && !self.took_over_update.replace(true) {
-            self.start_refresh(exchange);
+            self.start_refresh(exchange, None);
         }
     }
 
@@ -35,11 +56,12 @@ impl Visit {
             && exchange.cache().is_some_and(|cache| cache.lock().is_none() && cache.expired_copy().is_some())
     }
 
-    fn start_refresh(&self, exchange: &Exchange) {
+    fn start_refresh(&self, exchange: &Exchange, due: Option<u64>) {
         let Some(cache) = exchange.cache() else { return };
-        if self.enforcing_seat().is_none_or(|seat| seat.would_refresh(cache.key())) {
-            // Worked out anew, the key might differ, as one with $request_method would for a HEAD.
-            exchange.refresh_detached(|copy| begin_as(copy, Some(cache.key_text())));
+        if self.enforcing_seat().is_none_or(|seat| seat.would_refresh(cache.key()))
+            && !self.meets_breaker(exchange)
+        {
+            exchange.refresh_detached(|copy| begin_as(copy, Some(Renewal { key: cache.key_text(), due })));
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use coldgate_admission::expiry::jittered;
 use coldgate_admission::stale::{self, Expired};
 use coldgate_admission::{CacheControl, Ending, Sharing};
 
@@ -139,7 +140,7 @@ impl Storage {
                     [said.stale_while_revalidate, said.stale_if_error].map(|time| time.unwrap_or(0)),
                 );
             }
-            self.bound_stale_windows(exchange);
+            self.shorten(exchange, answer.status);
             self.storing.set(true);
             self.note_hit();
             return None;
@@ -159,8 +160,12 @@ impl Storage {
     pub fn conclude(&self, exchange: &Exchange, end: End) -> Ending {
         match (end, exchange.answer()) {
             (End::Complete, _) if self.storing.get() => Ending::Stored,
-            (End::Stored, _) => {
-                self.bound_stale_windows(exchange);
+            (End::Stored, answer) => {
+                if let Some(answer) = answer.filter(|answer| answer.cached)
+                    && self.shorten(exchange, answer.status)
+                {
+                    exchange.cache().into_iter().for_each(|cache| cache.rewrite_header());
+                }
                 Ending::Stored
             }
             (End::Failed(status), _) => Ending::Failed(status),
@@ -177,13 +182,24 @@ impl Storage {
         }
     }
 
-    /// nginx serves stale copies by itself for as long as the origin allowed, which may be longer than the grace.
-    fn bound_stale_windows(&self, exchange: &Exchange) {
-        if let (Some(grace), Some(cache)) = (self.plan.grace, exchange.cache())
-            && cache.stale_windows().iter().any(|&window| window > grace)
-        {
-            cache.set_stale_windows(cache.stale_windows().map(|window| window.min(grace)));
+    /// Applies `cold_ttl_jitter` and `cold_grace` to the entry's times, and says whether that changed any.
+    fn shorten(&self, exchange: &Exchange, status: u16) -> bool {
+        let (Some(cache), now) = (exchange.cache(), process::unix_time()) else { return false };
+        let before = (cache.valid_until(), cache.stale_windows());
+        // An image's lifetime has had its jitter already.
+        if self.plan.image.is_none() {
+            let configured = || Some(now + exchange.settings().valid_for(status)?);
+            let left = Some(before.0)
+                .filter(|&until| until > 0)
+                .or_else(configured)
+                .and_then(|until| until.checked_sub(now));
+            left.into_iter().for_each(|left| {
+                cache.store_until(now + jittered(left, self.plan.ttl_jitter, process::random()))
+            });
         }
+        // nginx serves stale copies by itself for as long as the origin allowed, which may be longer than the grace.
+        cache.set_stale_windows(before.1.map(|window| window.min(self.plan.grace.unwrap_or(u64::MAX))));
+        before != (cache.valid_until(), cache.stale_windows())
     }
 
     fn report(&self, exchange: &Exchange, answer: Answer<'_>, reason: impl FnOnce(&str) -> String) {

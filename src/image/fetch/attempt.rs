@@ -3,15 +3,14 @@
 //! ```text
 //! Lookup ── another fetch has the key ──> Following ──> Lookup
 //!   │  └─── hit, or a remembered error ──────────────────────────> Done
-//!   └────── miss ──> (Resolving) ──> Fetching ──> Reading ───────> Done
+//!   └────── miss ──> Fetching ──> Reading ───────────────────────> Done
 //! ```
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
-use coldgate_admission::{Ending, Key, Verdict as Turn};
-use coldgate_imaging::Remote;
+use coldgate_admission::{Ending, Key, Verdict as Admission};
 
 use super::head::{Head, local_target, server_of};
 use super::verdict::Verdict;
@@ -22,13 +21,13 @@ use crate::image::lifetime::BRIEFLY;
 use crate::image::problem::{Failure, Problem};
 use crate::image::source::{Bytes, Source};
 use crate::nginx::log::Level;
-use crate::nginx::{Answer, Code, End, Exchange, Flow, Found, Hooks, Resolution, Server, process};
+use crate::nginx::{Answer, Code, End, Exchange, Flow, Found, Hooks, Setback, process};
+use crate::origin::{Halt, Trip};
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
     Lookup,
     Following(Key),
-    Resolving,
     Fetching,
     /// The header has been accepted. The body goes to the cache, or else to memory.
     Reading {
@@ -40,7 +39,7 @@ enum State {
 pub struct Attempt {
     fetch: Rc<Fetch>,
     state: Cell<State>,
-    resolution: RefCell<Option<Resolution>>,
+    trip: OnceCell<Trip>,
     /// What is being read.
     source: RefCell<Option<Source>>,
     is_too_long: Cell<bool>,
@@ -48,13 +47,13 @@ pub struct Attempt {
 
 impl Hooks for Attempt {
     fn wake(&self, exchange: &Exchange) {
-        match self.state.get() {
-            State::Fetching | State::Reading { .. } | State::Done => {}
-            _ if exchange.is_busy() => {}
-            _ if self.fetch.is_over.get() => self.give_up(exchange, Err(Failure(504))),
-            State::Lookup => self.look_up(exchange),
-            State::Following(key) => self.keep_following(exchange, key),
-            State::Resolving => self.keep_resolving(exchange),
+        match (self.state.get(), self.trip.get()) {
+            (State::Reading { .. } | State::Done, _) => {}
+            (_, trip) if exchange.is_busy() || trip.is_some_and(Trip::is_away) => {}
+            _ if self.fetch.is_over.get() => self.give_up(exchange, Err(Failure::Status(504))),
+            (State::Following(key), _) => self.keep_following(exchange, key),
+            (_, None) => self.look_up(exchange),
+            (_, Some(trip)) => self.heed(exchange, trip.go_on(exchange, || self.fetch.is_wanted(exchange))),
         }
     }
 
@@ -74,7 +73,14 @@ impl Hooks for Attempt {
         self.fetch.wish.carried().map(|_| self.with_head(exchange, draft, |head| head.to_bytes()))
     }
 
+    fn try_again(&self, exchange: &Exchange, setback: Setback<'_>) -> bool {
+        self.trip
+            .get()
+            .is_some_and(|trip| trip.try_again(exchange, setback, || self.fetch.is_wanted(exchange)))
+    }
+
     fn answered(&self, exchange: &Exchange, answer: Answer<'_>) {
+        self.trip.get().into_iter().for_each(|trip| trip.answered(answer));
         if let Some(cache) = exchange.cache().filter(|_| answer.status == 304) {
             match self.fetch.renewal(exchange, answer) {
                 Some(until) => cache.store_until(until),
@@ -99,7 +105,7 @@ impl Hooks for Attempt {
             }
             Verdict::Lacking(status) => self.lack(exchange, status),
             Verdict::Refused(problem) => self.conclude(exchange, Ok(Err(problem)), Ending::Unshared),
-            Verdict::Failed(failure) => self.conclude(exchange, Err(failure), Ending::Failed(failure.0)),
+            Verdict::Failed(failure) => self.conclude(exchange, Err(failure), failure.ending()),
         }
         Flow::Discard
     }
@@ -118,19 +124,28 @@ impl Hooks for Attempt {
 
     fn finished(&self, exchange: &Exchange, end: End) {
         let max_bytes = self.fetch.rule.max_bytes;
+        let is_too_long = self.is_too_long.get() || exchange.stored_len() > max_bytes;
+        self.trip.get().into_iter().for_each(|trip| {
+            trip.finished(match end {
+                _ if is_too_long => End::Complete,
+                End::Dropped if self.fetch.is_over.get() => End::Failed(504),
+                end => end,
+            });
+        });
         match (self.state.get(), end) {
             (State::Done, _) => {}
             (State::Reading { is_stored }, End::Complete | End::Stored) => self.deliver(exchange, is_stored),
-            _ if self.is_too_long.get() || exchange.stored_len() > max_bytes => {
+            _ if is_too_long => {
                 self.conclude(exchange, Ok(Err(Problem::too_large(max_bytes))), Ending::Unshared);
             }
-            (_, End::Failed(status)) => self.conclude(exchange, Err(Failure(status)), Ending::Failed(status)),
-            _ => self.conclude(exchange, Err(Failure(502)), Ending::Abandoned),
+            (_, End::Failed(status)) => {
+                self.conclude(exchange, Err(Failure::Status(status)), Ending::Failed(status))
+            }
+            _ => self.conclude(exchange, Err(Failure::Status(502)), Ending::Abandoned),
         }
     }
 
     fn closed(&self, exchange: &Exchange) {
-        self.resolution.take();
         self.fetch.leave(exchange, Ending::Abandoned);
     }
 }
@@ -140,7 +155,7 @@ impl Attempt {
         Self {
             fetch: Rc::clone(fetch),
             state: State::Lookup.into(),
-            resolution: None.into(),
+            trip: OnceCell::new(),
             source: None.into(),
             is_too_long: false.into(),
         }
@@ -168,7 +183,8 @@ impl Attempt {
                 exchange.settings().bypass_cache();
             }
         }
-        match (exchange.look_up(), self.state.get()) {
+        let due = fetch.due.filter(|_| exchange.cache().is_none());
+        match (due.map_or_else(|| exchange.look_up(), |due| exchange.look_up_early(due)), self.state.get()) {
             (Found::Nothing, _) => self.approach(exchange),
             (Found::Reading | Found::Locked, _) | (Found::Answer, State::Done) => {}
             (Found::Answer, State::Reading { .. }) => self.deliver(exchange, true),
@@ -177,7 +193,7 @@ impl Attempt {
                 // Remembered once more, it would outlast its ten seconds.
                 let problem =
                     status.map(|status| Problem::of_source(status, fetch.rule.max_bytes).fleeting());
-                self.conclude(exchange, problem.map(Err).ok_or(Failure(500)), Ending::Abandoned);
+                self.conclude(exchange, problem.map(Err).ok_or(Failure::Status(500)), Ending::Abandoned);
             }
         }
     }
@@ -196,28 +212,35 @@ impl Attempt {
             (&fetch.seat, exchange.cache().filter(|cache| shares && cache.may_store()))
         {
             match seat.lead(request, cache.key(), cache.lock()) {
-                Turn::Follow if seat.follow(request, cache.key(), exchange.waker()) => {
+                Admission::Follow if seat.follow(request, cache.key(), exchange.waker()) => {
                     self.state.set(State::Following(cache.key()));
                     exchange.forget_lookup();
                     return exchange.waker().post_after(RECHECK_EVERY);
                 }
-                Turn::Follow | Turn::LookAgain => return self.look_again(exchange),
-                Turn::Go(_) | Turn::Queue(_) | Turn::Refuse(_) => fetch.goes_itself.set(true),
+                Admission::Follow | Admission::LookAgain => return self.look_again(exchange),
+                Admission::Go(_) | Admission::Queue(_) | Admission::Refuse(_) => fetch.goes_itself.set(true),
             }
         }
-        let remote = fetch.remote.borrow().clone();
-        match remote.as_ref().map(|remote| (remote, remote.ip())) {
-            None => {
-                self.state.set(State::Fetching);
-                exchange.fetch();
-            }
-            Some((remote, Some(ip))) => self.connect(exchange, remote, vec![ip]),
-            Some((remote, None)) => {
-                self.state.set(State::Resolving);
-                self.resolution.replace(Some(Resolution::start(request, remote.host(), exchange.waker())));
-                self.keep_resolving(exchange);
-            }
+        if fetch.rule.tls.is_none() && fetch.remote.borrow().as_ref().is_some_and(|remote| remote.is_tls()) {
+            request.log(Level::Error, "this nginx cannot fetch a source over TLS");
+            return self.give_up(exchange, Err(Failure::Status(502)));
         }
+        self.state.set(State::Fetching);
+        let trip = self.trip.get_or_init(|| Trip::new(exchange, fetch.origin, fetch.stranger()));
+        self.heed(exchange, trip.start(exchange));
+    }
+
+    fn heed(&self, exchange: &Exchange, progress: Result<(), Halt>) {
+        let Err(halt) = progress else { return };
+        self.give_up(exchange, match halt {
+            Halt::Failed(status) => Err(Failure::Status(status)),
+            Halt::BreakerOpen => Err(Failure::BreakerOpen),
+            Halt::Forbidden => {
+                let why = "the source's host has no public address, and \"image_allow_host\" does not say \"private\"";
+                exchange.request().log(Level::Error, why);
+                Ok(Err(Problem::new(403, "The source's host is not allowed.")))
+            }
+        });
     }
 
     fn keep_following(&self, exchange: &Exchange, key: Key) {
@@ -228,39 +251,12 @@ impl Attempt {
         }
         seat.stop_waiting();
         match news {
-            Some(Ending::Failed(status)) => return self.give_up(exchange, Err(Failure(status))),
+            Some(Ending::Failed(status)) => return self.give_up(exchange, Err(Failure::Status(status))),
             // If that one is not found, the next one would not be either.
             Some(Ending::Stored) => self.fetch.goes_itself.set(true),
             _ => {}
         }
         self.look_again(exchange);
-    }
-
-    fn keep_resolving(&self, exchange: &Exchange) {
-        let Some(addresses) = self.resolution.borrow().as_ref().and_then(Resolution::take) else { return };
-        let remote = self.fetch.remote.borrow().clone().expect("only a remote source is resolved");
-        match addresses {
-            Ok(addresses) => self.connect(exchange, &remote, addresses),
-            Err(why) => self.fail(exchange, format_args!("{} could not be resolved ({why})", remote.host())),
-        }
-    }
-
-    /// Connects to the very addresses that were checked, so that no second answer of the resolver can differ.
-    fn connect(&self, exchange: &Exchange, remote: &Remote, mut addresses: Vec<std::net::IpAddr>) {
-        addresses.retain(|&address| remote.may_connect(address));
-        let (name, tls) = (remote.host(), self.fetch.rule.tls.filter(|_| remote.is_tls()));
-        if addresses.is_empty() {
-            let why = format_args!(
-                "{name} has no public address, and \"image_allow_host\" does not say \"private\""
-            );
-            exchange.request().log(Level::Error, why);
-            self.give_up(exchange, Ok(Err(Problem::new(403, "The source's host is not allowed."))));
-        } else if remote.is_tls() && tls.is_none() {
-            self.fail(exchange, format_args!("this nginx cannot fetch from https://{name}"));
-        } else {
-            self.state.set(State::Fetching);
-            exchange.fetch_from(&Server { name, addresses: &addresses, port: remote.port(), tls });
-        }
     }
 
     /// Takes the answer's body for the source.
@@ -308,7 +304,7 @@ impl Attempt {
             Some(Ok(body)) => Ok(Ok(Source { bytes: Bytes::File(body), ..source })),
             Some(Err(error)) => {
                 exchange.request().log(Level::Alert, format_args!("cannot read a stored source: {error}"));
-                Err(Failure(500))
+                Err(Failure::Status(500))
             }
         };
         self.conclude(exchange, fetched, Ending::Stored);
@@ -333,21 +329,15 @@ impl Attempt {
         self.fetch.decide(Outcome::Again);
     }
 
-    fn fail(&self, exchange: &Exchange, why: std::fmt::Arguments<'_>) {
-        exchange.request().log(Level::Error, why);
-        self.give_up(exchange, Err(Failure(502)));
-    }
-
     /// Ends a subrequest that is not in the upstream module's hands.
     fn give_up(&self, exchange: &Exchange, fetched: Fetched) {
-        let ending = fetched.as_ref().err().map_or(Ending::Unshared, |failure| Ending::Failed(failure.0));
+        let ending = fetched.as_ref().err().map_or(Ending::Unshared, |failure| failure.ending());
         self.conclude(exchange, fetched, ending);
         exchange.finish(Code::OK);
     }
 
     fn conclude(&self, exchange: &Exchange, fetched: Fetched, ending: Ending) {
         self.state.set(State::Done);
-        self.resolution.take();
         self.source.take();
         exchange.cancel_wake();
         self.fetch.leave(exchange, ending);

@@ -19,11 +19,11 @@ use super::lifetime::BRIEFLY;
 use super::problem::{Failure, Problem};
 use super::reader::Wish;
 use super::source::Source;
-use super::{Rule, key};
-use crate::config::Plan;
-use crate::gate::Seat;
+use super::{Rule, Turn, key};
+use crate::gate::{Followers, Seat};
 use crate::nginx::log::Level;
 use crate::nginx::{CacheStatus, Event, Exchange, Handler, process};
+use crate::origin;
 
 /// A source, or a lasting reason why there is none, or a passing one.
 pub type Fetched = Result<Result<Source, Problem>, Failure>;
@@ -44,6 +44,11 @@ pub struct Fetch {
     /// Fires when there is an outcome.
     order: Event,
     seat: Option<Seat>,
+    /// Those of the result.
+    followers: Option<Followers>,
+    origin: Option<&'static origin::Rule>,
+    /// A copy that expires by then counts as expired.
+    due: Option<u64>,
     /// Whether it has stopped asking to follow another fetch.
     goes_itself: Cell<bool>,
     /// `proxy_cache_bypass` and `proxy_no_cache`, as they apply to the result.
@@ -60,7 +65,12 @@ pub struct Fetch {
 
 impl Fetch {
     /// `exchange` is woken when there is reason to `poll`.
-    pub fn start(exchange: &Exchange, plan: &'static Plan, rule: &'static Rule, wish: Rc<Wish>) -> Rc<Self> {
+    pub fn start(
+        exchange: &Exchange,
+        rule: &'static Rule,
+        wish: Rc<Wish>,
+        Turn { plan, seat, due }: Turn<'_>,
+    ) -> Rc<Self> {
         let remote =
             if let Origin::Remote(remote) = &wish.reading.origin { Some(remote.clone()) } else { None };
         let fetch = Rc::new(Self {
@@ -70,6 +80,9 @@ impl Fetch {
             wish,
             order: exchange.waker().clone(),
             seat: plan.gate.as_ref().map(Seat::new),
+            followers: seat.map(Seat::followers),
+            origin: plan.origin.as_ref(),
+            due,
             goes_itself: false.into(),
             bypasses: exchange.cache().is_some_and(|cache| cache.status() == CacheStatus::Bypass),
             may_store: exchange.cache().is_some_and(|cache| !cache.is_forbidden()),
@@ -91,7 +104,7 @@ impl Fetch {
                 exchange
                     .request()
                     .log(Level::Error, "the image's source did not arrive within \"image_timeout\"");
-                Err(Failure(504))
+                Err(Failure::Status(504))
             }
             Some(Outcome::Again) => {
                 exchange.end_source();
@@ -102,10 +115,7 @@ impl Fetch {
         };
         self.is_over.set(true);
         if let Some(source) = exchange.source() {
-            self.leave(
-                source,
-                fetched.as_ref().err().map_or(Ending::Abandoned, |failure| Ending::Failed(failure.0)),
-            );
+            self.leave(source, fetched.as_ref().err().map_or(Ending::Abandoned, |failure| failure.ending()));
             exchange.end_source();
             if is_late {
                 // If it is waiting, it must end itself.
@@ -126,8 +136,27 @@ impl Fetch {
 
     fn attempt(self: &Rc<Self>, exchange: &Exchange) {
         if exchange.start_source(self.handler, self.wish.source_args(), Attempt::new(self)).is_none() {
-            self.decide(Outcome::Done(Err(Failure(500))));
+            self.decide(Outcome::Done(Err(Failure::Status(500))));
         }
+    }
+
+    /// Whether any client waits for the source that `source` fetches.
+    fn is_wanted(&self, source: &Exchange) -> bool {
+        let result = self.followers.zip(source.request().parent());
+        result.is_some_and(|(followers, request)| followers.or_client_of(request))
+            || self.seat.as_ref().is_some_and(|seat| seat.followers().any())
+    }
+
+    /// The host to ask next, unless it is the operator's own.
+    fn stranger(&self) -> Option<origin::Stranger> {
+        let remote = self.remote.borrow().clone()?;
+        Some(origin::Stranger {
+            host: remote.host().into(),
+            port: remote.port(),
+            address: remote.ip(),
+            tls: self.rule.tls.filter(|_| remote.is_tls()),
+            may_connect: Box::new(move |address| remote.may_connect(address)),
+        })
     }
 
     fn decide(&self, outcome: Outcome) {

@@ -31,7 +31,7 @@ impl Fetch {
                 Level::Error,
                 format_args!("the origin answered the request for an image's source with {what}"),
             );
-            Verdict::Failed(Failure(if answer.status >= 429 { answer.status } else { 502 }))
+            Verdict::Failed(Failure::Status(if answer.status >= 429 { answer.status } else { 502 }))
         };
         match (answer.status, &*self.remote.borrow(), answer.headers.get("Location")) {
             (200, ..) if answer.length > Some(self.rule.max_bytes) => Verdict::Lacking(413),
@@ -52,7 +52,7 @@ impl Fetch {
                                 403,
                                 "The source redirects to a host that is not allowed.",
                             )),
-                            status => Verdict::Failed(Failure(status)),
+                            status => Verdict::Failed(Failure::Status(status)),
                         }
                     },
                     Verdict::Redirect,

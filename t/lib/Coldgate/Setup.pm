@@ -36,16 +36,33 @@ sub version {
     return sprintf '%d.%03d%03d', @parts;
 }
 
+# Writes a whole configuration around an http block, and returns the command that uses it.
+sub configure {
+    my ($directory, $name, $http, $main) = @_;
+    open my $file, '>', "$directory/$name.conf" or die $!;
+    my $temp = join '', map { "${_}_temp_path $directory/$_; " } qw(client_body proxy fastcgi uwsgi scgi);
+    print $file "load_module $MODULE; pid $name.pid; error_log stderr; $main\nhttp { access_log off; $temp\n$http\n}\n";
+    close $file;
+    return ($ENV{TEST_NGINX_BINARY}, qw(-e stderr -p), "$directory/", -c => "$name.conf");
+}
+
 # Runs "nginx -t" on an http block, and returns whether it passed and what it said.
 sub check_config {
     my ($http, $events) = @_;
-    open my $file, '>', "$SCRATCH/check.conf" or die $!;
-    my $temp = join '', map { "${_}_temp_path $SCRATCH/$_; " } qw(client_body proxy fastcgi uwsgi scgi);
-    print $file "load_module $MODULE; pid check.pid; error_log stderr; events { @{[ $events // '' ]} }\n",
-        "http { access_log off; $temp\n$http\n}\n";
-    close $file;
-    my $said = `$ENV{TEST_NGINX_BINARY} -t -q -e stderr -p $SCRATCH/ -c check.conf 2>&1`;
+    my @command = configure($SCRATCH, 'check', $http, "events { @{[ $events // '' ]} }");
+    my $said = `@command -t -q 2>&1`;
     return ($? == 0, $said);
+}
+
+# Starts another nginx, with two workers, and returns its pid once it listens on the port.
+sub start {
+    my ($name, $http, $port) = @_;
+    mkdir "$SCRATCH/$name";
+    my @command = configure("$SCRATCH/$name", $name, $http, ($> == 0 ? 'user root; ' : '') . 'daemon off; worker_processes 2; events {}');
+    my $pid = fork // die $!;
+    exec @command unless $pid;
+    IO::Socket::INET->new("127.0.0.1:$port") ? return $pid : select undef, undef, undef, 0.05 for 1 .. 200;
+    die "$name did not start";
 }
 
 1;

@@ -1,0 +1,104 @@
+"""Replays one incident against a proxy: a catalogue is filled at once and expires while its origin slows and fails."""
+
+import asyncio
+import random
+import socket
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+
+from servers import BODY, HOST, Server, nginx, varnish
+
+KEYS, RATE, TTL, LENGTH = 600, 300, 30, 75
+# From which second the origin takes how long, and gives which status.
+PHASES = {
+    "healthy": (0, 0.05, 200),
+    "slows to 3 s": (28, 3.0, 200),
+    "fails": (40, 0.05, 503),
+    "recovers": (52, 0.05, 200),
+}
+# The clients start once the catalogue is in every proxy.
+SETTLED = 5
+
+STALE = """proxy_cache_use_stale updating error timeout http_500 http_502 http_503 http_504;
+           proxy_cache_background_update on;"""
+COLDGATE = "cold_grace 1h; cold_early_refresh on; cold_retry tries=3; cold_breaker failures=5 cooldown=2s;"
+VCL = """sub vcl_backend_response {
+             if (beresp.status >= 500 && bereq.is_bgfetch) { return (abandon); }
+             set beresp.grace = 1h;
+             set beresp.ttl = beresp.ttl * std.random(0.9, 1.0);
+         }
+         sub vcl_backend_error { if (bereq.is_bgfetch) { return (abandon); } }"""
+PROXIES: dict[str, Callable[[int], AbstractContextManager[Server]]] = {
+    "bare nginx": lambda port: nginx(port, None, STALE),
+    "Varnish": lambda port: varnish(port, VCL),
+    "coldgate": lambda port: nginx(port, "queue=1024", COLDGATE),
+}
+
+
+@dataclass
+class Second:
+    fetches: int = 0
+    most_in_flight: int = 0
+    failures: int = 0
+    latencies: list[float] = field(default_factory=list)
+
+    def p95_ms(self) -> float:
+        return sorted(self.latencies)[len(self.latencies) * 95 // 100] * 1000 if self.latencies else 0
+
+
+class Replay:
+    def __init__(self) -> None:
+        self.seconds = [Second() for _ in range(LENGTH)]
+        self.started, self.in_flight = time.monotonic(), 0
+        self.idle: list[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = []
+
+    def now(self) -> float:
+        return time.monotonic() - self.started
+
+    def second(self) -> Second:
+        """The present one, which has seen at least what is in flight now."""
+        second = self.seconds[min(int(self.now()), LENGTH - 1)]
+        second.most_in_flight = max(second.most_in_flight, self.in_flight)
+        return second
+
+    async def answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        await reader.readuntil(b"\r\n\r\n")
+        _, delay, status = max(phase for phase in PHASES.values() if phase[0] <= self.now())
+        self.in_flight += 1
+        self.second().fetches += 1
+        await asyncio.sleep(delay)
+        self.in_flight -= 1
+        lifetime = f"max-age={TTL}" if status == 200 else "no-store"
+        head = f"HTTP/1.1 {status} X\r\nCache-Control: {lifetime}\r\nConnection: close\r\nContent-Length: {len(BODY)}"
+        writer.write(f"{head}\r\n\r\n".encode() + BODY)
+        writer.close()
+
+    async def get(self, server: Server, key: int) -> None:
+        """On a kept connection that is idle, as a browser or a load balancer would."""
+        second, started = self.second(), self.now()
+        reader, writer = self.idle.pop(0) if self.idle else await asyncio.open_connection(HOST, server.port)
+        writer.write(f"GET /{key} HTTP/1.1\r\nHost: bench\r\n\r\n".encode())
+        head = (await reader.readuntil(b"\r\n\r\n")).lower()
+        await reader.readexactly(int(head.split(b"content-length:")[1].split()[0]))
+        second.latencies.append(self.now() - started)
+        second.failures += head.split()[1] != b"200"
+        self.idle.append((reader, writer))
+
+    async def run(self, listener: socket.socket, server: Server) -> list[Second]:
+        draw = random.Random(1)
+        async with await asyncio.start_server(self.answer, sock=listener, backlog=4096), asyncio.TaskGroup() as tasks:
+            await asyncio.gather(*(self.get(server, key) for key in range(KEYS)))
+            due: float = SETTLED
+            while (due := due + draw.expovariate(RATE)) < LENGTH:
+                await asyncio.sleep(due - self.now())
+                tasks.create_task(self.get(server, draw.randrange(KEYS)))
+        for _, writer in self.idle:
+            writer.close()
+        return self.seconds
+
+
+def replay(proxy: str) -> list[Second]:
+    with socket.create_server((HOST, 0)) as listener, PROXIES[proxy](listener.getsockname()[1]) as server:
+        return asyncio.run(Replay().run(listener, server))

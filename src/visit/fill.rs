@@ -1,0 +1,115 @@
+//! What a request does with its slot: a trip to its origin, or an image.
+
+use coldgate_admission::{Ending, Millis, Refusal};
+
+use super::denial::Denial;
+use super::{State, Visit, is_refresh};
+use crate::gate::Seat;
+use crate::image::{Failure, Progress, Turn};
+use crate::nginx::{End, Exchange, Setback, process};
+use crate::origin::{Halt, Name, Trip};
+
+/// How often a request whose image is being made looks whether anybody still wants it.
+const WANTED_EVERY: Millis = 25;
+
+impl Visit {
+    /// It has a slot, or needs none.
+    pub(super) fn fill(&self, exchange: &Exchange) {
+        self.seat.iter().for_each(Seat::stop_waiting);
+        self.record.note_admitted();
+        match &self.image {
+            Some(order) => {
+                self.state.set(State::Collecting);
+                // Others may be waiting for a result that can be stored, or for its source.
+                exchange.watch_client(exchange.cache().is_none_or(|cache| !cache.may_store()));
+                let turn = Turn { plan: self.plan, seat: self.seat.as_ref(), due: self.due() };
+                self.advance(exchange, order.start(exchange, turn));
+            }
+            None => {
+                self.state.set(State::Filling);
+                let trip =
+                    self.trip.get_or_init(|| Trip::new(exchange, self.plan.origin.as_ref(), None).into());
+                self.heed_trip(exchange, trip.start(exchange));
+            }
+        }
+    }
+
+    pub(super) fn keep_filling(&self, exchange: &Exchange) {
+        match self.trip.get() {
+            Some(trip) => self.heed_trip(exchange, trip.go_on(exchange, || self.wants_retry(exchange))),
+            None => self.keep_transforming(exchange),
+        }
+    }
+
+    pub(super) fn retry(&self, exchange: &Exchange, setback: Setback<'_>) -> bool {
+        self.trip.get().is_some_and(|trip| trip.try_again(exchange, setback, || self.wants_retry(exchange)))
+    }
+
+    fn wants_retry(&self, exchange: &Exchange) -> bool {
+        let is_wanted = |seat: &Seat| seat.followers().or_client_of(exchange.request());
+        !self.was_sent_on.get() && self.seat.as_ref().is_some_and(is_wanted)
+    }
+
+    fn heed_trip(&self, exchange: &Exchange, progress: Result<(), Halt>) {
+        match progress {
+            Ok(()) => {}
+            Err(Halt::Failed(status)) => self.fail(exchange, Failure::Status(status)),
+            Err(Halt::BreakerOpen) => self.fail(exchange, Failure::BreakerOpen),
+            Err(Halt::Forbidden) => self.fail(exchange, Failure::Status(502)),
+        }
+    }
+
+    pub(super) fn advance(&self, exchange: &Exchange, progress: Progress) {
+        match progress {
+            Progress::Waiting => {}
+            Progress::Submitted(socket, time_left) => {
+                self.state.set(State::Filling);
+                exchange.serve_from(socket, time_left);
+                self.keep_transforming(exchange);
+            }
+            Progress::Failed(failure) => self.fail(exchange, failure),
+        }
+    }
+
+    /// Stops a transform that nobody waits for any more. Only the gate knows whether others do.
+    fn keep_transforming(&self, exchange: &Exchange) {
+        let is_running = self.state.get() == State::Filling && exchange.answer().is_none();
+        match self.seat.as_ref().filter(|_| is_running && !is_refresh(exchange)) {
+            Some(seat) if exchange.request().client_left() && !seat.followers().any() => exchange.abandon(),
+            Some(_) => exchange.waker().post_after(WANTED_EVERY),
+            None => {}
+        }
+    }
+
+    /// Ends a fill that is not in the upstream module's hands.
+    fn fail(&self, exchange: &Exchange, failure: Failure) {
+        match failure {
+            Failure::Status(status) => {
+                self.end(exchange, Ending::Failed(status));
+                self.deny(exchange, Denial::Failed(status));
+            }
+            Failure::BreakerOpen => self.turn_away(exchange, Refusal::BreakerOpen),
+        }
+    }
+
+    pub(super) fn finish_fill(&self, exchange: &Exchange, end: End) {
+        self.trip.get().into_iter().for_each(|trip| trip.finished(end));
+        self.failed.set(matches!(end, End::Failed(_)));
+        let ending = self.storage.conclude(exchange, end);
+        if let Some(cache) = exchange.cache().filter(|_| self.plan.early_refresh && ending == Ending::Stored)
+        {
+            cache.note_fill(process::now() - self.record.admitted());
+        }
+        self.end(exchange, ending);
+    }
+
+    /// Whether a fetch for it would be stopped by a breaker just now.
+    pub(super) fn meets_breaker(&self, exchange: &Exchange) -> bool {
+        let upstream =
+            || self.image.as_ref().map_or_else(|| Some(Name::of(exchange)), |order| order.upstream(exchange));
+        self.plan
+            .origin
+            .as_ref()
+            .is_some_and(|rule| !rule.dry_run && upstream().is_some_and(|name| rule.refuses(name)))
+    }
+}
