@@ -86,16 +86,20 @@ class Replay:
         second.failures += head.split()[1] != b"200"
         self.idle.append((reader, writer))
 
+    def hang_up(self) -> None:
+        while self.idle:
+            self.idle.pop()[1].close()
+
     async def run(self, listener: socket.socket, server: Server) -> list[Second]:
         draw = random.Random(1)
         async with await asyncio.start_server(self.answer, sock=listener, backlog=4096), asyncio.TaskGroup() as tasks:
             await asyncio.gather(*(self.get(server, key) for key in range(KEYS)))
+            self.hang_up()
             due: float = SETTLED
             while (due := due + draw.expovariate(RATE)) < LENGTH:
                 await asyncio.sleep(due - self.now())
                 tasks.create_task(self.get(server, draw.randrange(KEYS)))
-        for _, writer in self.idle:
-            writer.close()
+        self.hang_up()
         return self.seconds
 
 
