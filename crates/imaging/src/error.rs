@@ -45,8 +45,30 @@ pub enum Error {
         /// Whether the limit is on a side rather than on the area.
         per_side: bool,
     },
+    /// An animation has too many frames.
+    #[error("The source has {frames} frames, above the limit of {limit}.")]
+    TooManyFrames {
+        /// The frames of the source.
+        frames: u32,
+        /// The most that an animation may have.
+        limit: u32,
+    },
+    /// The frames of an animation have too many pixels together.
+    #[error("The {} {frames} frames of {width}x{height}, above the limit of {limit} pixels in all.", if *is_result { "result would have" } else { "source has" })]
+    AnimationTooLarge {
+        /// The number of frames.
+        frames: u32,
+        /// The width of each.
+        width: u32,
+        /// The height of each.
+        height: u32,
+        /// The most pixels that they may have together.
+        limit: u64,
+        /// Whether these are the frames of the result rather than of the source.
+        is_result: bool,
+    },
     /// The source is not in a format that can be read. Holds what it is instead.
-    #[error("The source is {0}; JPEG, PNG, WebP and GIF are supported.")]
+    #[error("The source is {0}; JPEG, PNG, GIF, WebP, AVIF, TIFF, BMP and SVG are supported.")]
     Unsupported(&'static str),
     /// The source is damaged or incomplete. Holds the decoder's words.
     #[error("The source image is broken or cut off.")]
@@ -64,7 +86,8 @@ impl Error {
     pub fn status(&self) -> u16 {
         match self {
             Self::ResultTooLarge { .. } | Self::TooLargeForFormat { .. } | Self::CropOutside { .. } => 400,
-            Self::SourceTooLarge { .. } => 413,
+            Self::AnimationTooLarge { is_result: true, .. } => 400,
+            Self::SourceTooLarge { .. } | Self::TooManyFrames { .. } | Self::AnimationTooLarge { .. } => 413,
             Self::Unsupported(_) => 415,
             Self::Broken(_) => 422,
             Self::Encoder(_) => 500,

@@ -12,11 +12,11 @@ pub enum Format {
     Jpeg,
     /// 8-bit PNG.
     Png,
-    /// Lossy WebP.
+    /// Lossy WebP, still or animated.
     Webp,
     /// 8-bit AVIF.
     Avif,
-    /// GIF, with up to 256 colours a frame.
+    /// GIF, still or animated, with up to 256 colours a frame.
     Gif,
 }
 
@@ -41,6 +41,21 @@ impl Format {
 
     pub(crate) fn has_alpha(self) -> bool {
         self != Self::Jpeg
+    }
+
+    /// Whether a result in this format keeps an animation.
+    pub(crate) fn animates(self) -> bool {
+        matches!(self, Self::Webp | Self::Gif)
+    }
+
+    /// Whether every client takes it, named or not.
+    pub(crate) fn is_universal(self) -> bool {
+        matches!(self, Self::Jpeg | Self::Png | Self::Gif)
+    }
+
+    /// Whether `q` means anything to it.
+    pub(crate) fn has_quality(self) -> bool {
+        !matches!(self, Self::Png | Self::Gif)
     }
 
     /// The longest side that the format can store and that browsers then decode.

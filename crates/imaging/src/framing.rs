@@ -3,7 +3,7 @@
 //! All of them end as one [`Layout`] over the turned picture, so the source is resampled only once.
 
 use crate::colour::Colours;
-use crate::decode::{Decoded, Header};
+use crate::decode::{Decoded, Header, reduction};
 use crate::edits::{Crop, Interest, Trim};
 use crate::geometry::{DEFAULT_BOX, Layout, Orientation, Rect, Size, cut_before};
 use crate::ops::rotate::{Rotation, Turn};
@@ -114,16 +114,17 @@ impl<'a> Framing<'a> {
 
     /// The most bytes that [`Self::settle`] and [`Self::render`] hold at once, for a canvas up to `largest`.
     ///
-    /// `wide` says that samples may pass through 16 bits.
-    pub fn memory(&self, largest: Size, wide: bool) -> u64 {
+    /// `wide` says that samples may pass through 16 bits, and `shrink` is what the decoder is told.
+    pub fn memory(&self, largest: Size, wide: bool, shrink: f64) -> u64 {
         let rendering = |layout: Layout| {
             let (resize, rotation) = self.steps(layout);
             let made = resize.layout.picture().pixels();
-            let mut most = resize.memory(wide);
+            let mut most = resize.memory(wide, reduction(self.stored, shrink));
             if let Some(Rotation { size, .. }) = rotation {
                 most = most.max(6 * made + 9 * size.pixels());
                 if size != layout.picture() {
-                    most = most.max(4 * size.pixels() + Resize::between(size, layout.picture()).memory(true));
+                    most =
+                        most.max(4 * size.pixels() + Resize::between(size, layout.picture()).memory(true, 1));
                 }
             }
             most

@@ -43,14 +43,28 @@ impl Accepted {
         self
     }
 
-    /// The first of `offered` that the client names and that suits the picture, else JPEG or PNG.
-    pub(crate) fn choose(self, offered: &[Format], needs: Needs) -> Format {
-        let named = offered.iter().copied().filter(|&format| self.contains(format));
-        named
-            .chain((!needs.lossless_source).then_some(Format::Jpeg))
-            .find(|format| format.holds(needs.size) && (format.has_alpha() || !needs.transparent))
-            .unwrap_or(Format::Png)
+    /// Whether the client can show `format`, named or not.
+    pub(crate) fn takes(self, format: Format) -> bool {
+        format.is_universal() || self.contains(format)
     }
+
+    /// The first of `offered` that the client names and that suits the picture, else JPEG, PNG or GIF.
+    pub(crate) fn choose(self, offered: &[Format], needs: Needs) -> Format {
+        // A GIF has few colours and no partial alpha, so it is only ever a last resort.
+        let named = offered.iter().copied().filter(|&format| self.contains(format) && format != Format::Gif);
+        let suits = |format: &Format| {
+            format.holds(needs.size)
+                && (format.has_alpha() || !needs.transparent)
+                && (format.animates() || !needs.animated)
+        };
+        let fallback = (!needs.lossless_source).then_some(Format::Jpeg);
+        named.chain(fallback).find(suits).unwrap_or(last_resort(needs.animated))
+    }
+}
+
+/// The format that holds the largest pictures of a kind, for any client.
+pub(crate) fn last_resort(animated: bool) -> Format {
+    if animated { Format::Gif } else { Format::Png }
 }
 
 /// What a picture asks of its format.
@@ -58,6 +72,7 @@ impl Accepted {
 pub(crate) struct Needs {
     pub size: Size,
     pub transparent: bool,
+    pub animated: bool,
     /// A PNG or GIF is likely to be a drawing, which JPEG would smear.
     pub lossless_source: bool,
 }
@@ -107,7 +122,8 @@ mod tests {
 
     #[test]
     fn chooses_a_format_that_holds_the_picture() {
-        let photo = Needs { size: Size::new(800, 600), transparent: false, lossless_source: false };
+        let photo =
+            Needs { size: Size::new(800, 600), transparent: false, animated: false, lossless_source: false };
         let wide = |width| Needs { size: Size::new(width, 10), ..photo };
         let (both, webp) = (accepted(&["image/webp,image/avif"]), accepted(&["image/webp"]));
         let none = Accepted::default();
@@ -117,6 +133,9 @@ mod tests {
             (webp, wide(16_384), Format::Jpeg),
             (both, wide(70_000), Format::Png),
             (webp, Needs { transparent: true, ..wide(16_384) }, Format::Png),
+            (both, Needs { animated: true, ..photo }, Format::Webp),
+            (both.without(Format::Webp), Needs { animated: true, ..photo }, Format::Gif),
+            (webp, Needs { animated: true, ..wide(16_384) }, Format::Gif),
             (none, photo, Format::Jpeg),
             (none, Needs { transparent: true, ..photo }, Format::Png),
             (none, Needs { lossless_source: true, ..photo }, Format::Png),

@@ -41,7 +41,14 @@ impl<'a> Recipe<'a> {
             framing.layout.canvas()
         };
         let watermark = settings.watermark.as_deref().filter(|_| !options.edits.no_watermark);
-        Ok(Self { options, watermark, icc: header.icc.clone(), may_have_alpha: true, framing, canvas })
+        Ok(Self {
+            options,
+            watermark,
+            icc: header.icc.clone(),
+            may_have_alpha: header.may_have_alpha,
+            framing,
+            canvas,
+        })
     }
 
     /// The size of the result. Until [`Self::settle`], the largest that it can be.
@@ -85,7 +92,7 @@ impl<'a> Recipe<'a> {
         // Five planes, and three in the making. A filter through alpha adds planes of 16 bits.
         let editing = self.size().pixels() * if filters && has_alpha { 14 } else { 8 };
         let marking = self.watermark.map_or(0, |watermark| watermark.memory(self.size()));
-        FIXED + self.framing.memory(self.canvas, wide).max(editing + marking)
+        FIXED + self.framing.memory(self.canvas, wide, self.shrink()).max(editing + marking)
     }
 
     /// Takes the decisions that need pixels from the first frame, so that all frames are treated alike.

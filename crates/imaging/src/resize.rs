@@ -124,7 +124,8 @@ impl Resize {
     /// The most bytes that [`Self::run`] holds at once, with its result, if the source is decoded whole.
     ///
     /// `wide` says that samples may pass through 16 bits, as they do for alpha and gamma.
-    pub fn memory(&self, wide: bool) -> u64 {
+    /// Such a source is decoded `reduction` times smaller a side.
+    pub fn memory(&self, wide: bool, reduction: u32) -> u64 {
         let (source, made) = (Size::new(self.layout.x.source, self.layout.y.source), self.layout.picture());
         let Passes { across, down, .. } = self.passes(FULL_SCALE, false);
         let (columns, rows) = (across.reach(u32::MAX).len() as f64, down.reach(u32::MAX).len() as f64);
@@ -136,7 +137,8 @@ impl Resize {
         let weights = 160 * u64::from(source.longest_side().max(made.longest_side()));
         weights
             + if wide {
-                2 * (source.pixels() + halfway) + 9 * made.pixels()
+                2 * (source.pixels() / u64::from(reduction).pow(2) + halfway / u64::from(reduction))
+                    + 9 * made.pixels()
             } else {
                 halfway + 5 * made.pixels()
             }

@@ -14,3 +14,27 @@ impl Stop<'_> {
         if (self.0)() { Err(Error::Stopped) } else { Ok(()) }
     }
 }
+
+/// Asks a [`Stop`] on behalf of a loop whose steps are too short to ask after each.
+pub(crate) struct Pace<'a> {
+    stop: Stop<'a>,
+    done: usize,
+}
+
+impl<'a> Pace<'a> {
+    /// The slower codecs take a few milliseconds for this many.
+    pub const PIXELS: usize = 1 << 18;
+
+    pub fn new(stop: Stop<'a>) -> Self {
+        Self { stop, done: 0 }
+    }
+
+    pub fn advance(&mut self, pixels: usize) -> Result<(), Error> {
+        self.done += pixels;
+        if self.done < Self::PIXELS {
+            return Ok(());
+        }
+        self.done = 0;
+        self.stop.check()
+    }
+}

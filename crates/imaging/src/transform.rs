@@ -1,17 +1,21 @@
-//! From a file to a file: the limits, the choice of format, and each frame's way through its [`Recipe`].
+//! From a file to a file: the choice of format, and each frame's way through its [`Recipe`].
 
-use crate::decode::Source;
+use crate::colour::Colours;
+use crate::container::{self, Stripped};
+use crate::decode::{Animation, Frame, Header, Pixels, Source, is_svg};
 use crate::encode::Encoding;
-use crate::geometry::Size;
-use crate::negotiate::Needs;
+use crate::geometry::Orientation;
+use crate::limits::Limits;
+use crate::negotiate::{Needs, last_resort};
+use crate::raster::{Chroma, Model};
 use crate::recipe::{Recipe, Target};
 use crate::{Accepted, Error, Format, Options, Settings, Stop};
 
-/// A resize filter's weights take memory, and lose precision, in step with the source's side.
-const MAX_SOURCE_SIDE: u32 = 100_000;
+/// For tables, rows, profiles and the other things that do not grow with the picture.
+const BASE_MEMORY: u64 = 4 << 20;
 
-/// How far enlarging and padding may go. Without this, a URL could make an icon cost gigabytes.
-const MAX_GROWN_PIXELS: u64 = 25_000_000;
+/// The shares of its quality, in percent, that a result may fall back to rather than outgrow its source.
+const LOWER_QUALITIES: [u16; 3] = [85, 65, 40];
 
 /// An encoded result.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,11 +35,9 @@ impl Picture {
 
 /// A transform whose source has passed every limit that its header can be held to. Nothing is decoded yet.
 pub struct Transform<'a> {
-    source: Source<'a>,
-    recipe: Recipe<'a>,
-    options: &'a Options,
-    accepted: Accepted,
-    settings: &'a Settings,
+    file: &'a [u8],
+    /// An SVG needs none.
+    work: Option<(Job<'a>, Box<dyn Pixels + 'a>)>,
 }
 
 impl<'a> Transform<'a> {
@@ -46,38 +48,44 @@ impl<'a> Transform<'a> {
         accepted: Accepted,
         settings: &'a Settings,
     ) -> Result<Self, Error> {
-        let source = Source::open(source)?;
-        let upright = source.header.orientation.upright(source.header.size);
-        check_source(upright, settings)?;
-        let recipe = Recipe::new(&source.header, options, settings)?;
-        check_result(recipe.size(), upright, options, settings)?;
-        Ok(Self { source, recipe, options, accepted, settings })
+        let file = source;
+        if is_svg(file) {
+            return Ok(Self { file, work: None });
+        }
+        let Source { header, format, animation: in_source, pixels } = Source::open(file)?;
+        let animation = in_source.filter(|_| !options.still && options.format.is_none_or(Format::animates));
+        let limits = Limits {
+            source: header.orientation.upright(header.size),
+            frames: animation.map_or(1, |animation| animation.frames),
+            max_pixels: settings.max_pixels,
+        };
+        limits.check_source()?;
+        let recipe = Recipe::new(&header, options, settings)?;
+        limits.check_result(recipe.size(), options.format.unwrap_or(last_resort(animation.is_some())))?;
+        if (file.len() as u64) < pixels.cost(recipe.shrink()).least_file_bytes {
+            return Err(Error::broken("the file is too short for the pixels that it declares"));
+        }
+
+        let is_unchanged = recipe.changes_nothing() && animation.is_some() == in_source.is_some();
+        let is_wanted =
+            |&format: &Format| options.format.map_or(accepted.takes(format), |wanted| wanted == format);
+        let rival = format.filter(|_| is_unchanged).filter(is_wanted);
+        let job = Job { header, animation, rival, recipe, options, accepted, settings };
+        Ok(Self { file, work: Some((job, pixels)) })
     }
 
     /// The most bytes that [`Self::run`] is expected to hold at once, besides the source's own.
     pub fn memory(&self) -> u64 {
-        8 * self.source.header.size.pixels() + self.recipe.memory()
+        let file = self.file.len() as u64;
+        self.work.as_ref().map_or(file, |(job, pixels)| job.memory(&**pixels, file))
     }
 
     /// Makes the picture on the calling thread alone. The same arguments give the same bytes.
     pub fn run(self, stop: Stop<'_>) -> Result<Picture, Error> {
-        let Self { source: Source { header, pixels }, mut recipe, options, accepted, settings } = self;
-        let decoded = pixels.decode(recipe.shrink())?;
-        recipe.settle(&decoded, stop)?;
-
-        let format = options.format.unwrap_or_else(|| {
-            let transparent = recipe.is_transparent(decoded.raster.alpha.is_some());
-            let needs = Needs { size: recipe.size(), transparent, lossless_source: header.lossless };
-            accepted.choose(&settings.formats, needs)
-        });
-        let encoding = Encoding { format, quality: options.quality_for(format, settings.quality.of(format)) };
-        let target = Target {
-            has_alpha: format.has_alpha(),
-            chroma: encoding.chroma(),
-            has_profile: format != Format::Gif,
-        };
-        let (raster, icc) = recipe.apply(decoded, target, stop)?;
-        Ok(Picture { format: Some(format), bytes: encoding.encode(raster, icc.as_deref())? })
+        match self.work {
+            Some((job, pixels)) => job.run(self.file, pixels, stop),
+            None => Ok(Picture { format: None, bytes: self.file.to_vec() }),
+        }
     }
 }
 
@@ -91,29 +99,150 @@ pub fn transform(
     Transform::open(source, options, accepted, settings)?.run(Stop::NEVER)
 }
 
-fn check_source(size: Size, settings: &Settings) -> Result<(), Error> {
-    let Size { width, height } = size;
-    if size.pixels() == 0 {
-        Err(Error::broken("the header declares no pixels"))
-    } else if size.pixels() > settings.max_pixels {
-        Err(Error::SourceTooLarge { width, height, limit: settings.max_pixels, per_side: false })
-    } else if size.longest_side() > MAX_SOURCE_SIDE {
-        Err(Error::SourceTooLarge { width, height, limit: MAX_SOURCE_SIDE.into(), per_side: true })
-    } else {
-        Ok(())
-    }
+struct Job<'a> {
+    header: Header,
+    /// Only if it is kept.
+    animation: Option<Animation>,
+    /// The source's format, if the source itself answers the request. No result should then be larger.
+    rival: Option<Format>,
+    recipe: Recipe<'a>,
+    options: &'a Options,
+    accepted: Accepted,
+    settings: &'a Settings,
 }
 
-fn check_result(size: Size, source: Size, options: &Options, settings: &Settings) -> Result<(), Error> {
-    let Size { width, height } = size;
-    let limit = source.pixels().max(MAX_GROWN_PIXELS).min(settings.max_pixels);
-    // PNG is negotiation's last resort.
-    let format = options.format.unwrap_or(Format::Png);
-    if size.pixels() > limit {
-        Err(Error::ResultTooLarge { width, height, limit })
-    } else if !format.holds(size) {
-        Err(Error::TooLargeForFormat { width, height, format })
-    } else {
-        Ok(())
+impl Job<'_> {
+    fn run(
+        mut self,
+        file: &[u8],
+        mut pixels: Box<dyn Pixels + '_>,
+        stop: Stop<'_>,
+    ) -> Result<Picture, Error> {
+        let shrink = self.recipe.shrink();
+        let first = pixels.next_frame(shrink, stop)?;
+        // The decoder of a still is dropped with the closure, and gives its memory back.
+        let later = self.animation.map(move |animation| {
+            (animation.plays, (1..animation.frames).map(move |_| pixels.next_frame(shrink, stop)))
+        });
+        self.recipe.settle(&first.decoded, stop)?;
+        let encoding = self.encoding(first.decoded.raster.alpha.is_some());
+
+        let stripped = self.strip(file, first.decoded.raster.model);
+        let budget =
+            self.rival.map(|_| stripped.as_ref().map_or(file.len(), |stripped| stripped.bytes.len()));
+        let stripped = stripped.filter(|stripped| self.can_send(stripped));
+        let bytes = match later {
+            Some((plays, later)) => {
+                let frames = [Ok(first)].into_iter().chain(later);
+                self.animate(frames, plays, encoding, budget.filter(|_| stripped.is_some()), stop)?
+            }
+            None => Some(self.still(first, encoding, budget.filter(|_| stripped.is_none()), stop)?),
+        };
+        Ok(match (bytes, stripped) {
+            (Some(bytes), stripped)
+                if stripped.as_ref().is_none_or(|source| bytes.len() < source.bytes.len()) =>
+            {
+                Picture { format: Some(encoding.format), bytes }
+            }
+            (_, stripped) => {
+                Picture { format: self.rival, bytes: stripped.expect("only a rival ends an encoding").bytes }
+            }
+        })
+    }
+
+    fn encoding(&self, source_has_alpha: bool) -> Encoding {
+        let needs = Needs {
+            size: self.recipe.size(),
+            transparent: self.recipe.is_transparent(source_has_alpha),
+            animated: self.animation.is_some(),
+            lossless_source: self.header.lossless,
+        };
+        let format =
+            self.options.format.unwrap_or_else(|| self.accepted.choose(&self.settings.formats, needs));
+        Encoding { format, quality: self.options.quality_for(format, self.settings.quality.of(format)) }
+    }
+
+    /// Lowers a quality that the URL did not set, if that keeps a photograph within the `budget` of bytes.
+    fn still(
+        &self,
+        frame: Frame,
+        encoding: Encoding,
+        budget: Option<usize>,
+        stop: Stop<'_>,
+    ) -> Result<Vec<u8>, Error> {
+        let Encoding { format, quality } = encoding;
+        let target = Target {
+            has_alpha: format.has_alpha(),
+            chroma: encoding.chroma(),
+            has_profile: format != Format::Gif,
+        };
+        let (raster, icc) = self.recipe.apply(frame.decoded, target, stop)?;
+        let may_lower = format.has_quality() && self.options.quality.is_none() && !self.header.lossless;
+        let Some(budget) = budget.filter(|_| may_lower) else {
+            return encoding.encode(raster, icc.as_deref(), stop);
+        };
+        let encode = |quality| Encoding { format, quality }.encode(raster.clone(), icc.as_deref(), stop);
+        let best = encode(quality)?;
+        for share in LOWER_QUALITIES.into_iter().take_while(|_| best.len() > budget) {
+            let bytes = encode((u16::from(quality) * share).div_ceil(100) as u8)?;
+            if bytes.len() <= budget {
+                return Ok(bytes);
+            }
+        }
+        Ok(best)
+    }
+
+    /// Gives up on a file that outgrows the `budget` of bytes, but still decodes every frame, which may be broken.
+    fn animate(
+        &self,
+        mut frames: impl Iterator<Item = Result<Frame, Error>>,
+        plays: u32,
+        encoding: Encoding,
+        budget: Option<usize>,
+        stop: Stop<'_>,
+    ) -> Result<Option<Vec<u8>>, Error> {
+        let target = Target { has_alpha: true, chroma: Chroma::Full, has_profile: false };
+        let mut animator = encoding.animator(self.recipe.size(), plays)?;
+        while let Some(Frame { decoded, milliseconds }) = frames.next().transpose()? {
+            animator.push(self.recipe.apply(decoded, target, stop)?.0, milliseconds, stop)?;
+            stop.check()?;
+            if budget.is_some_and(|budget| animator.len() > budget) {
+                return frames.try_for_each(|frame| frame.and_then(|_| stop.check())).map(|()| None);
+            }
+        }
+        animator.finish(stop).map(Some)
+    }
+
+    fn strip(&self, file: &[u8], model: Model) -> Option<Stripped> {
+        let format = self.rival?;
+        let keeps_profile = !matches!(Colours::plan(self.header.icc.clone(), model, false), Colours::Srgb);
+        container::strip(file, format, keeps_profile)
+    }
+
+    /// An AVIF has its orientation in boxes that stay. The other formats have it in EXIF.
+    fn can_send(&self, stripped: &Stripped) -> bool {
+        let is_upright =
+            self.rival == Some(Format::Avif) || self.header.orientation == Orientation::default();
+        is_upright && stripped.suits_browsers && Source::open(&stripped.bytes).is_ok()
+    }
+
+    fn memory(&self, pixels: &dyn Pixels, file: u64) -> u64 {
+        let (cost, size) = (pixels.cost(self.recipe.shrink()), self.recipe.size());
+        let encoder = |has_alpha: bool| {
+            // An animation hides what does not change behind alpha.
+            let is_transparent = self.recipe.is_transparent(has_alpha) || self.animation.is_some();
+            self.encoding(has_alpha).memory(size, is_transparent)
+        };
+        let encoder = encoder(false).max(encoder(self.header.may_have_alpha));
+        let work = (cost.frame + self.recipe.memory()).max(encoder);
+        let peak = match self.animation {
+            // The decoder stays, and so do the screen and a file of up to a byte a pixel.
+            Some(animation) => cost.working + work + size.pixels() * (8 + u64::from(animation.frames)),
+            None => work.max(cost.frame + cost.working),
+        };
+        // The stripped source, and the raster once more for a second try.
+        let rival = self.rival.map_or(0, |_| 2 * file + 2 * size.pixels());
+        let profiles = 4 * self.header.icc.as_ref().map_or(0, Vec::len) as u64;
+        BASE_MEMORY + peak + rival + profiles
     }
 }

@@ -44,7 +44,7 @@ pub struct Watermark {
 impl Watermark {
     /// Decodes `file`, which may be in any format that a source may, except SVG.
     pub fn new(file: &[u8], placement: Placement) -> Result<Self, Error> {
-        let Source { header, pixels } = Source::open(file)?;
+        let Source { header, pixels, .. } = Source::open(file)?;
         let upright = header.orientation.upright(header.size);
         if upright.pixels() > MAX_PIXELS {
             let Size { width, height } = upright;
@@ -66,7 +66,7 @@ impl Watermark {
 
     /// The most bytes that [`Self::mark`] holds at once for a result of up to this size.
     pub(crate) fn memory(&self, result: Size) -> u64 {
-        self.fitted(result).map_or(0, |(from, size)| Resize::between(from.size(), size).memory(true))
+        self.fitted(result).map_or(0, |(from, size)| Resize::between(from.size(), size).memory(true, 1))
     }
 
     /// The size that it has in a result, and the copy to make that from, if the margins leave any room.

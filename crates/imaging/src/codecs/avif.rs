@@ -15,6 +15,9 @@ const SPEED: c_int = 6;
 /// Errors in alpha show as halos, so it is never coded more coarsely than this.
 const MIN_ALPHA_QUALITY: u8 = 80;
 
+/// At 100 libavif asks for lossless coding, which libaom refuses together with the tuning below.
+const MAX_QUALITY: u8 = 99;
+
 /// libaom's tuning for stills, without the searches that cost most time for the fewest bytes.
 const AOM_OPTIONS: [(&CStr, &CStr); 7] = [
     (c"color:tune", c"iq"),
@@ -28,7 +31,7 @@ const AOM_OPTIONS: [(&CStr, &CStr); 7] = [
 
 /// Takes full-range YCbCr.
 pub fn encode(raster: &Raster, quality: u8, icc: Option<&[u8]>) -> Result<Vec<u8>, Error> {
-    let size = raster.size();
+    let (size, quality) = (raster.size(), quality.min(MAX_QUALITY));
     let (layout, step) = match raster.chroma() {
         Chroma::Full => (AVIF_PIXEL_FORMAT_YUV444, 1),
         Chroma::Half => (AVIF_PIXEL_FORMAT_YUV420, 2),

@@ -18,6 +18,8 @@ const MESSAGE_BYTES: usize = 200;
 /// The marker codes of the sequential, Huffman-coded frames.
 const SEQUENTIAL_HUFFMAN: [u32; 2] = [0xC0, 0xC1];
 
+const FIRST_ARITHMETIC: u32 = 0xC9;
+
 /// What made libjpeg stop.
 pub struct Failure {
     pub code: J_MESSAGE_CODE,
@@ -66,6 +68,11 @@ impl Errors {
             jpeg_destroy(common);
             drop(Box::from_raw(common.err.cast::<Self>()));
         }
+    }
+
+    /// Once the header has been read.
+    pub fn is_arithmetic(&self) -> bool {
+        self.frame_marker >= FIRST_ARITHMETIC
     }
 
     /// Whether a warning leaves the pixels right. After the others, libjpeg goes on with grey.

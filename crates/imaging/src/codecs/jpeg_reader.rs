@@ -6,11 +6,12 @@ use std::{iter, mem, ptr, slice};
 use mozjpeg_sys::*;
 
 use super::jpeg_errors::{Errors, Failure, guarded};
-use crate::Error;
 use crate::decode::{Decoded, Scale};
 use crate::geometry::Size;
 use crate::plane::Plane;
 use crate::raster::{Model, Raster};
+use crate::stop::Pace;
+use crate::{Error, Stop};
 
 const APP1: u8 = 0xE1;
 const APP2: u8 = 0xE2;
@@ -21,22 +22,30 @@ const MAX_BLOCK_SIDE: usize = 16;
 /// A JPEG whose header has been read.
 pub struct Reader<'a> {
     jpeg: Box<jpeg_decompress_struct>,
+    pub has_several_scans: bool,
+    pub is_arithmetic: bool,
     source: PhantomData<&'a [u8]>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(source: &'a [u8]) -> Result<Self, Error> {
         // SAFETY: libjpeg expects a zeroed struct, and zero is valid for each of its fields.
-        let mut reader = Self { jpeg: Box::new(unsafe { mem::zeroed() }), source: PhantomData };
+        let mut reader = Self {
+            jpeg: Box::new(unsafe { mem::zeroed() }),
+            has_several_scans: false,
+            is_arithmetic: false,
+            source: PhantomData,
+        };
         let jpeg = &mut *reader.jpeg;
         jpeg.common.err = Errors::allocate();
         // SAFETY: the calls are in libjpeg's order, and `source` outlives the reader.
-        guarded(|| unsafe {
+        (reader.has_several_scans, reader.is_arithmetic) = guarded(|| unsafe {
             jpeg_create_decompress(jpeg);
             jpeg_mem_src(jpeg, source.as_ptr(), source.len() as c_ulong);
             jpeg_save_markers(jpeg, APP1.into(), 0xFFFF);
             jpeg_save_markers(jpeg, APP2.into(), 0xFFFF);
             jpeg_read_header(jpeg, 1);
+            (jpeg_has_multiple_scans(jpeg) != 0, Errors::of(&mut jpeg.common).is_arithmetic())
         })
         .map_err(refusal)?;
         Ok(reader)
@@ -69,11 +78,18 @@ impl<'a> Reader<'a> {
         .map_err(refusal)
     }
 
+    /// The samples in all planes at `eighths`/8 of the picture's size.
+    pub fn samples(&self, eighths: u32) -> u64 {
+        self.components()
+            .iter()
+            .map(|component| Shape::new(&self.jpeg, component, eighths).size.pixels())
+            .sum()
+    }
+
     /// Decodes the picture at `eighths`/8 of its size, from 1 to 8.
-    pub fn read_planes(mut self, eighths: u32) -> Result<Decoded, Error> {
+    pub fn read_planes(&mut self, eighths: u32, stop: Stop<'_>) -> Result<Decoded, Error> {
         assert!((1..=8).contains(&eighths));
-        let jpeg = &mut *self.jpeg;
-        let model = match jpeg.jpeg_color_space {
+        let model = match self.jpeg.jpeg_color_space {
             JCS_GRAYSCALE => Model::Grey,
             JCS_YCbCr => Model::YCbCr,
             JCS_RGB => Model::Rgb,
@@ -81,35 +97,76 @@ impl<'a> Reader<'a> {
             JCS_YCCK => Model::Ycck,
             _ => return Err(Error::Unsupported("a JPEG with unknown channels")),
         };
-        (jpeg.scale_num, jpeg.scale_denom, jpeg.raw_data_out) = (eighths, 8, 1);
+        (self.jpeg.scale_num, self.jpeg.scale_denom, self.jpeg.raw_data_out) = (eighths, 8, 1);
+        let mut pace = Pace::new(stop);
+        self.start(&mut pace)?;
+        let mut bands: Vec<Band> =
+            self.components().iter().map(|component| Band::new(&self.jpeg, component, eighths)).collect();
 
-        // SAFETY: the header has been read, so `comp_info` has `num_components` entries. Each call
-        // for raw data writes one row of blocks of each component, and every `Band` has room for
-        // that at the largest block size.
-        let bands = guarded(|| unsafe {
-            let single_scan = jpeg_has_multiple_scans(jpeg) == 0;
-            let errors = Errors::of(&mut jpeg.common);
-            (errors.decoding, errors.single_scan) = (true, single_scan);
-            jpeg_start_decompress(jpeg);
-
-            let components = slice::from_raw_parts(jpeg.comp_info, jpeg.num_components as usize);
-            let mut bands: Vec<Band> =
-                components.iter().map(|component| Band::new(jpeg, component)).collect();
-            while jpeg.output_scanline < jpeg.output_height {
-                let mut rows: Vec<Vec<*mut u8>> = bands.iter_mut().map(Band::row_pointers).collect();
-                let mut planes: Vec<_> = rows.iter_mut().map(|rows| rows.as_mut_ptr()).collect();
-                let lines =
-                    jpeg_read_raw_data(jpeg, planes.as_mut_ptr(), jpeg.max_v_samp_factor as u32 * eighths);
-                assert!(lines > 0, "a source in memory never suspends");
-                bands.iter_mut().for_each(Band::keep);
-            }
-            bands
-        })
-        .map_err(refusal)?;
-
+        let jpeg = &mut *self.jpeg;
+        while jpeg.output_scanline < jpeg.output_height {
+            let mut rows: Vec<Vec<*mut u8>> = bands.iter_mut().map(Band::row_pointers).collect();
+            let mut planes: Vec<_> = rows.iter_mut().map(|rows| rows.as_mut_ptr()).collect();
+            let wanted = jpeg.max_v_samp_factor as u32 * eighths;
+            // SAFETY: this writes one row of blocks of each component, and every `Band` has room for
+            // that at the largest block size.
+            let lines = guarded(|| unsafe { jpeg_read_raw_data(jpeg, planes.as_mut_ptr(), wanted) })
+                .map_err(refusal)?;
+            assert!(lines > 0, "a source in memory never suspends");
+            bands.iter_mut().for_each(Band::keep);
+            pace.advance(pixels_in_block_row(jpeg))?;
+        }
         let (planes, scales) = bands.into_iter().map(|band| (band.plane, band.scale)).unzip();
         Ok(Decoded { raster: Raster { model, planes, alpha: None }, scales })
     }
+
+    /// Decodes the picture to packed pixels, each with a sample of every component, in the file's own model.
+    pub fn read_packed(&mut self, stop: Stop<'_>) -> Result<Vec<u8>, Error> {
+        self.jpeg.out_color_space = self.jpeg.jpeg_color_space;
+        let mut pace = Pace::new(stop);
+        self.start(&mut pace)?;
+        let jpeg = &mut *self.jpeg;
+        let stride = jpeg.output_width as usize * jpeg.output_components as usize;
+        let mut pixels = vec![0; stride * jpeg.output_height as usize];
+        for row in pixels.chunks_exact_mut(stride) {
+            // SAFETY: decompression has started, and `row` has room for one line.
+            guarded(|| unsafe { jpeg_read_scanlines(jpeg, &mut row.as_mut_ptr(), 1) }).map_err(refusal)?;
+            pace.advance(jpeg.output_width as usize)?;
+        }
+        Ok(pixels)
+    }
+
+    /// Starts decompression. Several scans must all be read before the first row can be made.
+    fn start(&mut self, pace: &mut Pace<'_>) -> Result<(), Error> {
+        let (jpeg, has_several_scans) = (&mut *self.jpeg, self.has_several_scans);
+        // In this mode libjpeg leaves the reading of scans to its caller, who can then stop.
+        jpeg.buffered_image = has_several_scans.into();
+        // SAFETY: the header has been read, `new` set the manager, and the calls are in libjpeg's order.
+        guarded(|| unsafe {
+            let errors = Errors::of(&mut jpeg.common);
+            (errors.decoding, errors.single_scan) = (true, !has_several_scans);
+            jpeg_start_decompress(jpeg);
+            if has_several_scans {
+                while jpeg_input_complete(jpeg) == 0 {
+                    jpeg_consume_input(jpeg);
+                    pace.advance(pixels_in_block_row(jpeg))?;
+                }
+                let last_scan = jpeg.input_scan_number;
+                jpeg_start_output(jpeg, last_scan);
+            }
+            Ok(())
+        })
+        .map_err(refusal)?
+    }
+
+    fn components(&self) -> &[jpeg_component_info] {
+        // SAFETY: the header has been read, so `comp_info` has `num_components` entries.
+        unsafe { slice::from_raw_parts(self.jpeg.comp_info, self.jpeg.num_components as usize) }
+    }
+}
+
+fn pixels_in_block_row(jpeg: &jpeg_decompress_struct) -> usize {
+    jpeg.image_width as usize * jpeg.max_v_samp_factor as usize * DCTSIZE
 }
 
 impl Drop for Reader<'_> {
@@ -129,15 +186,23 @@ struct Band {
     scale: Scale,
 }
 
-impl Band {
-    fn new(jpeg: &jpeg_decompress_struct, component: &jpeg_component_info) -> Self {
+/// What one component comes out as.
+struct Shape {
+    /// The side of a block.
+    block: u32,
+    size: Size,
+    scale: Scale,
+}
+
+impl Shape {
+    fn new(jpeg: &jpeg_decompress_struct, component: &jpeg_component_info, eighths: u32) -> Self {
         let (across, down) = (component.h_samp_factor as u32, component.v_samp_factor as u32);
         let (most_across, most_down) = (jpeg.max_h_samp_factor as u32, jpeg.max_v_samp_factor as u32);
 
         // libjpeg scales a subsampled component down less, while that brings it nearer to luma in
         // both directions. The bindings hide the field that says so.
-        let divides = |most: u32, samples: u32| (most * jpeg.scale_num).is_multiple_of(samples);
-        let mut block = jpeg.scale_num;
+        let divides = |most: u32, samples: u32| (most * eighths).is_multiple_of(samples);
+        let mut block = eighths;
         while block < 8 && divides(most_across, across * block * 2) && divides(most_down, down * block * 2) {
             block *= 2;
         }
@@ -150,6 +215,14 @@ impl Band {
             x: f64::from(across * block) / f64::from(most_across * 8),
             y: f64::from(down * block) / f64::from(most_down * 8),
         };
+        Self { block, size, scale }
+    }
+}
+
+impl Band {
+    fn new(jpeg: &jpeg_decompress_struct, component: &jpeg_component_info, eighths: u32) -> Self {
+        let Shape { block, size, scale } = Shape::new(jpeg, component, eighths);
+        let (across, down) = (component.h_samp_factor as u32, component.v_samp_factor as u32);
         let stride = component.width_in_blocks.next_multiple_of(across) as usize * MAX_BLOCK_SIDE;
         Self {
             buffer: vec![0; stride * down as usize * MAX_BLOCK_SIDE],

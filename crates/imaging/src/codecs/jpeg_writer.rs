@@ -5,16 +5,22 @@ use std::{mem, ptr};
 use mozjpeg_sys::*;
 
 use super::jpeg_errors::{Errors, guarded};
-use crate::Error;
 use crate::plane::Plane;
 use crate::raster::{Chroma, Model, Raster};
+use crate::stop::Pace;
+use crate::{Error, Stop};
 
 /// Huffman codes fitted to the picture save about 3% of the bytes, and double the encoder's time.
 /// Up to this size, that is about a millisecond.
 const MAX_PIXELS_FOR_OWN_CODES: u64 = 400_000;
 
 /// `tables` holds the quantisation steps of luma and of chroma.
-pub fn encode(raster: &Raster, tables: &[[u32; 64]; 2], icc: Option<&[u8]>) -> Result<Vec<u8>, Error> {
+pub fn encode(
+    raster: &Raster,
+    tables: &[[u32; 64]; 2],
+    icc: Option<&[u8]>,
+    stop: Stop<'_>,
+) -> Result<Vec<u8>, Error> {
     let (colour_space, components) =
         if raster.model == Model::Grey { (JCS_GRAYSCALE, 1) } else { (JCS_YCbCr, 3) };
     assert_eq!(raster.planes.len(), components as usize);
@@ -57,14 +63,17 @@ pub fn encode(raster: &Raster, tables: &[[u32; 64]; 2], icc: Option<&[u8]>) -> R
             jpeg_write_icc_profile(jpeg, icc.as_ptr(), icc.len() as c_uint);
         }
         let lines = luma_blocks * DCTSIZE;
+        let mut pace = Pace::new(stop);
         for index in 0..(size.height as usize).div_ceil(lines) {
             let rows: Vec<Vec<*const u8>> = bands.iter_mut().map(|band| band.load(index)).collect();
             let planes: Vec<_> = rows.iter().map(Vec::as_ptr).collect();
             jpeg_write_raw_data(jpeg, planes.as_ptr(), lines as JDIMENSION);
+            pace.advance(size.width as usize * lines)?;
         }
         jpeg_finish_compress(jpeg);
+        Ok(())
     })
-    .map_err(|failure| Error::Encoder(failure.message))?;
+    .map_err(|failure| Error::Encoder(failure.message))??;
     Ok(output.into_bytes())
 }
 

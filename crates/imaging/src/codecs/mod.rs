@@ -5,10 +5,12 @@
 #![allow(unsafe_code)]
 
 pub mod avif;
+pub mod avif_reader;
 mod jpeg_errors;
 pub mod jpeg_reader;
 pub mod jpeg_writer;
 pub mod webp;
+pub mod webp_reader;
 
 use std::ptr::NonNull;
 

@@ -58,7 +58,13 @@ fn options(random: &mut Rng, bits: u32) -> Options {
 }
 
 fn header(size: Size, tag: u8) -> Header {
-    Header { size, orientation: Orientation::from_exif(tag), icc: None, lossless: false }
+    Header {
+        size,
+        orientation: Orientation::from_exif(tag),
+        icc: None,
+        lossless: false,
+        may_have_alpha: true,
+    }
 }
 
 /// Noise in a rectangle on a plain ground, decoded as small as `shrink` allows.

@@ -9,8 +9,8 @@ use moxcms::ColorProfile;
 use crate::support::*;
 
 /// One colour in Display P3 and in sRGB, by the matrices of the two standards.
-const IN_P3: [u8; 4] = [200, 100, 50, 255];
-const IN_SRGB: [u8; 4] = [215, 93, 31, 255];
+pub const IN_P3: [u8; 4] = [200, 100, 50, 255];
+pub const IN_SRGB: [u8; 4] = [215, 93, 31, 255];
 
 fn profile_of_png(png: &[u8]) -> Option<Vec<u8>> {
     PngDecoder::new(Cursor::new(png)).unwrap().icc_profile().unwrap()

@@ -1,8 +1,7 @@
 //! Every kind of source is read, and every format is written.
 
 use coldgate_imaging::Format;
-use image::codecs::gif::GifEncoder;
-use image::{DynamicImage, Frame, ImageFormat};
+use image::{DynamicImage, ImageFormat};
 use jpeg_encoder::{ColorType, SamplingFactor};
 
 use crate::support::*;
@@ -77,17 +76,8 @@ fn lossless_sources_survive_exactly() {
         ("16-bit grey and alpha", png(grey.to_luma_alpha16()), &grey),
         ("WebP", file(colour.clone(), ImageFormat::WebP), &colour),
     ] {
-        assert_alike(&pixels(&source, "fmt=png"), &wanted.to_rgba8(), 0, case);
+        assert_alike(&pixels(&source, "flip&fmt=png"), &wanted.flipv().to_rgba8(), 0, case);
     }
-}
-
-#[test]
-fn an_animation_gives_its_first_frame() {
-    let mut gif = Vec::new();
-    GifEncoder::new(&mut gif)
-        .encode_frames([RED, WHITE].map(|colour| Frame::new(flat(8, 8, colour))))
-        .unwrap();
-    assert_alike(&pixels(&gif, "w=4"), &flat(4, 4, RED), 0, "first frame");
 }
 
 #[test]
@@ -99,7 +89,7 @@ fn lossy_results_look_like_the_source_and_follow_q() {
         }
         for format in ["jpeg", "webp", "avif"] {
             let [low, high] =
-                [10, 95].map(|q| run(&source, &format!("w=150&q={q}&fmt={format}")).bytes.len());
+                [10, 100].map(|q| run(&source, &format!("w=150&q={q}&fmt={format}")).bytes.len());
             assert!(low < high, "{format}: {low} and {high} bytes");
         }
     }

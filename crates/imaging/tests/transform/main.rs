@@ -1,12 +1,17 @@
 //! From a file and a query string to pixels. The tests draw their own pictures.
 
 mod alpha;
+mod animation;
+mod avif;
 mod colour;
+mod cost;
 mod filters;
 mod formats;
 mod framing;
 mod orientation;
 mod refusals;
 mod support;
+mod tiff;
 mod tones;
+mod unchanged;
 mod watermark;

@@ -5,7 +5,7 @@ use image::{DynamicImage, Rgba, RgbaImage, imageops};
 
 use crate::support::*;
 
-const SECRET: &[u8] = b"12 Secret Street";
+pub const SECRET: &[u8] = b"12 Secret Street";
 
 /// EXIF with an orientation, followed by text that must not reach a result.
 pub fn exif(orientation: u8) -> Vec<u8> {

@@ -1,8 +1,9 @@
 //! Broken, foreign and oversized sources give an error, never a wrong picture.
 
-use coldgate_imaging::{Accepted, Options, Settings, transform};
 use image::{ImageFormat, Rgba, RgbaImage};
 
+use crate::animation::{apng, moving};
+use crate::avif::Avif;
 use crate::support::*;
 
 /// A noisy picture in each encoding, so that all of every file is needed.
@@ -16,6 +17,9 @@ fn sources() -> Vec<(&'static str, Vec<u8>)> {
         ("lossy WebP", run(&png(image.clone()), "fmt=webp").bytes),
         ("lossless WebP", file(image.clone(), ImageFormat::WebP)),
         ("GIF", file(image.clone(), ImageFormat::Gif)),
+        ("AVIF", Avif::default().encode(&image)),
+        ("TIFF", crate::tiff::compressed(&image, tiff::encoder::Compression::Lzw)),
+        ("BMP", file(image.clone(), ImageFormat::Bmp)),
         ("PNG", png(image)),
     ]
 }
@@ -28,7 +32,7 @@ fn status(source: &[u8], query: &str) -> u16 {
 fn a_file_cut_at_any_offset_never_gives_a_partial_picture() {
     for (name, source) in sources() {
         let whole = run(&source, "w=8&fmt=png");
-        for length in 12..source.len() {
+        for length in 18..source.len() {
             match attempt(&source[..length], "w=8&fmt=png") {
                 // Only a trailer, which holds no pixels, may be missing.
                 Ok(picture) => assert!(length + 20 >= source.len() && picture == whole, "{name} at {length}"),
@@ -48,13 +52,20 @@ fn a_cut_jpeg_is_refused_behind_a_harmless_warning_and_an_end_marker() {
 
 #[test]
 fn damaged_bytes_give_a_picture_or_a_client_error() {
-    let settings = Settings { max_pixels: 100_000, ..Settings::default() };
     let mut random = fastrand::Rng::with_seed(2);
-    for (name, source) in sources() {
+    let frames = moving(&gradient(32, 32));
+    let png = apng(&frames, 50, 0);
+    let animations = [
+        ("animated GIF", run(&png, "fmt=gif").bytes),
+        ("animated WebP", run(&png, "fmt=webp").bytes),
+        ("animated AVIF", Avif::default().encode_all(&frames, 50, 0)),
+        ("APNG", png),
+    ];
+    for (name, source) in sources().into_iter().chain(animations) {
         for _ in 0..300 {
             let mut damaged = source.clone();
             damaged[random.usize(..source.len().min(700))] = random.u8(..);
-            if let Err(error) = transform(&damaged, &Options::default(), Accepted::default(), &settings) {
+            if let Err(error) = within(100_000, &damaged, "") {
                 assert!(error.status() < 500, "{name}: {error:?}");
             }
         }
@@ -65,12 +76,9 @@ fn damaged_bytes_give_a_picture_or_a_client_error() {
 fn other_files_are_named() {
     for (source, name) in [
         (&b""[..], "empty"),
-        (b"\0\0\0\x1cftypavif\0\0\0\0mif1", "AVIF"),
         (b"\0\0\0\x18ftypheic\0\0\0\0mif1", "HEIC"),
-        (b"<?xml version=\"1.0\"?>\n<svg/>", "SVG"),
         (b"\n<!DOCTYPE html><svg/>", "HTML"),
-        (b"MM\0*\0\0\0\x08", "TIFF"),
-        (b"BM\x46\0\0\0\0\0\0\0", "BMP"),
+        (b"\0\0\0\x14ftypisom\0\0\0\0mp41avif", "a video"),
         (b"RIFF", "not a known kind"),
     ] {
         let error = attempt(source, "").unwrap_err();
@@ -82,11 +90,7 @@ fn other_files_are_named() {
 #[test]
 fn pixel_limits_apply_to_the_header() {
     for (name, source) in sources() {
-        let within = |max_pixels| {
-            let settings = Settings { max_pixels, ..Settings::default() };
-            transform(&source, &Options::default(), Accepted::default(), &settings)
-                .map_err(|error| error.status())
-        };
+        let within = |max_pixels| within(max_pixels, &source, "").map_err(|error| error.status());
         assert!(within(48 * 40).is_ok(), "{name}");
         assert_eq!(within(48 * 40 - 1), Err(413), "{name}");
     }

@@ -106,3 +106,31 @@ pub fn assert_alike(got: &RgbaImage, wanted: &RgbaImage, tolerance: u8, case: &s
         assert_near(got, wanted.0, tolerance, case);
     }
 }
+
+pub fn noise(width: u32, height: u32) -> RgbaImage {
+    let mut random = fastrand::Rng::with_seed(1);
+    RgbaImage::from_fn(width, height, |_, _| Rgba([random.u8(..), random.u8(..), random.u8(..), 255]))
+}
+
+/// The PNG with one more chunk after its header.
+pub fn with_png_chunk(file: &[u8], name: &[u8; 4], data: &[u8]) -> Vec<u8> {
+    const HEADER_BYTES: usize = 33;
+    let mut other = Vec::new();
+    png::Encoder::new(&mut other, 1, 1)
+        .write_header()
+        .unwrap()
+        .write_chunk(png::chunk::ChunkType(*name), data)
+        .unwrap();
+    [&file[..HEADER_BYTES], &other[HEADER_BYTES..][..12 + data.len()], &file[HEADER_BYTES..]].concat()
+}
+
+/// For a client with this `Accept` header.
+pub fn run_for(accept: &str, source: &[u8], query: &str) -> Picture {
+    let (options, settings) = (Query::parse(query.as_bytes()).unwrap().options, Settings::default());
+    transform(source, &options, Accepted::parse([accept.as_bytes()], &settings.formats), &settings).unwrap()
+}
+
+pub fn within(max_pixels: u64, source: &[u8], query: &str) -> Result<Picture, Error> {
+    let settings = Settings { max_pixels, ..Settings::default() };
+    transform(source, &Query::parse(query.as_bytes()).unwrap().options, Accepted::default(), &settings)
+}

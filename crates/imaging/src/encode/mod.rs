@@ -1,9 +1,17 @@
 //! Brings a raster into the form that its encoder takes.
 
+mod gif;
+mod palette;
+mod png;
+mod screen;
+mod webp_animation;
+
 use crate::codecs::{avif, jpeg_writer, webp};
-use crate::plane::interleave;
+use crate::geometry::Size;
 use crate::raster::{Chroma, Model, Raster, weighted_mean};
-use crate::{Error, Format};
+use crate::{Error, Format, Stop};
+use gif::Gif;
+use webp_animation::WebpAnimation;
 
 /// From this quality up, halved chroma would be the most visible loss.
 const FULL_CHROMA_QUALITY: u8 = 90;
@@ -25,7 +33,7 @@ impl Encoding {
     }
 
     /// Writes the pixels and the profile. No other metadata has a way into a result.
-    pub fn encode(self, mut raster: Raster, icc: Option<&[u8]>) -> Result<Vec<u8>, Error> {
+    pub fn encode(self, mut raster: Raster, icc: Option<&[u8]>, stop: Stop<'_>) -> Result<Vec<u8>, Error> {
         let stays_grey = raster.model == Model::Grey && matches!(self.format, Format::Jpeg | Format::Png);
         match self.format {
             _ if stays_grey => {}
@@ -36,14 +44,45 @@ impl Encoding {
                 raster.make_ycbcr(self.chroma());
             }
         }
+        stop.check()?;
         match self.format {
-            Format::Jpeg => jpeg_writer::encode(&raster, &quantisation(self.quality), icc),
-            Format::Webp => webp::encode(limited_range(raster), self.quality, icc),
+            Format::Jpeg => jpeg_writer::encode(&raster, &quantisation(self.quality), icc, stop),
+            Format::Webp => webp::encode(limited_range(raster), self.quality, icc, stop),
             Format::Avif => avif::encode(&raster, self.quality, icc),
-            Format::Gif => encode_gif(&raster).map_err(Error::encoder),
-            Format::Png => encode_png(&raster, icc).map_err(Error::encoder),
+            Format::Gif => Gif::still(raster, stop),
+            Format::Png => png::encode(&raster, icc, stop),
         }
     }
+
+    /// For a format that [animates](Format::animates). `plays` is 0 for ever.
+    pub fn animator(self, size: Size, plays: u32) -> Result<Box<dyn Animator>, Error> {
+        Ok(match self.format {
+            Format::Webp => Box::new(WebpAnimation::new(self, size, plays)?),
+            _ => Box::new(Gif::new(size, Some(plays))),
+        })
+    }
+
+    /// The most bytes that encoding one frame holds at once, with the raster and the file.
+    pub fn memory(self, size: Size, has_alpha: bool) -> u64 {
+        let (fixed, opaque, with_alpha) = match self.format {
+            Format::Jpeg => (0, 5, 5),
+            Format::Png => (1 << 20, 6, 8),
+            Format::Gif => (2 << 20, 12, 13),
+            Format::Webp => (2 << 20, 7, 30),
+            Format::Avif => (16 << 20, 30, 50),
+        };
+        fixed + size.pixels() * if has_alpha { with_alpha } else { opaque }
+    }
+}
+
+/// Writes an animation a frame at a time. The frames are sRGB, with full chroma.
+pub(crate) trait Animator {
+    fn push(&mut self, frame: Raster, milliseconds: u32, stop: Stop<'_>) -> Result<(), Error>;
+
+    /// The file will have at least this many bytes.
+    fn len(&self) -> usize;
+
+    fn finish(self: Box<Self>, stop: Stop<'_>) -> Result<Vec<u8>, Error>;
 }
 
 /// Gives invisible pixels the colour of visible ones nearby.
@@ -108,36 +147,4 @@ fn limited_range(mut raster: Raster) -> Raster {
         }
     }
     raster
-}
-
-fn encode_gif(raster: &Raster) -> image::ImageResult<Vec<u8>> {
-    let colour = if raster.alpha.is_some() { image::ColorType::Rgba8 } else { image::ColorType::Rgb8 };
-    let (size, packed) = (raster.size(), interleave(raster.planes.iter().chain(&raster.alpha)));
-    let mut bytes = Vec::new();
-    image::codecs::gif::GifEncoder::new_with_speed(&mut bytes, 10).encode(
-        &packed,
-        size.width,
-        size.height,
-        colour.into(),
-    )?;
-    Ok(bytes)
-}
-
-fn encode_png(raster: &Raster, icc: Option<&[u8]>) -> Result<Vec<u8>, png::EncodingError> {
-    let mut info = png::Info::with_size(raster.size().width, raster.size().height);
-    info.icc_profile = icc.map(Into::into);
-    info.color_type = match (raster.model, raster.alpha.is_some()) {
-        (Model::Grey, false) => png::ColorType::Grayscale,
-        (Model::Grey, true) => png::ColorType::GrayscaleAlpha,
-        (_, false) => png::ColorType::Rgb,
-        (_, true) => png::ColorType::Rgba,
-    };
-    let mut bytes = Vec::new();
-    let mut encoder = png::Encoder::with_info(&mut bytes, info)?;
-    encoder.set_deflate_compression(png::DeflateCompression::Level(3));
-    encoder.set_filter(png::Filter::Adaptive);
-    let mut writer = encoder.write_header()?;
-    writer.write_image_data(&interleave(raster.planes.iter().chain(&raster.alpha)))?;
-    writer.finish()?;
-    Ok(bytes)
 }

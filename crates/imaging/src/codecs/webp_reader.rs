@@ -1,0 +1,119 @@
+//! Decodes a WebP, with libwebp.
+
+use std::ffi::c_int;
+use std::marker::PhantomData;
+use std::{mem, slice};
+
+use libwebp_sys::*;
+
+use super::Owned;
+use crate::geometry::Size;
+use crate::plane::Plane;
+use crate::stop::Pace;
+use crate::{Error, Stop};
+
+/// What the start of a file says.
+#[derive(Clone, Copy)]
+pub struct Features {
+    pub size: Size,
+    pub has_alpha: bool,
+    pub is_animated: bool,
+    pub is_lossy: bool,
+}
+
+pub fn features(file: &[u8]) -> Result<Features, Error> {
+    // SAFETY: the struct is integers alone, and libwebp reads no more than `file`.
+    let features = unsafe {
+        let mut features: WebPBitstreamFeatures = mem::zeroed();
+        check(WebPGetFeatures(file.as_ptr(), file.len(), &mut features))?;
+        features
+    };
+    Ok(Features {
+        size: Size::new(features.width as u32, features.height as u32),
+        has_alpha: features.has_alpha != 0,
+        is_animated: features.has_animation != 0,
+        is_lossy: features.format == 1,
+    })
+}
+
+/// A still as limited-range Y, Cb and Cr, with halved chroma.
+pub fn planes(file: &[u8], size: Size, stop: Stop<'_>) -> Result<Vec<Plane>, Error> {
+    let half = Size::new(size.width.div_ceil(2), size.height.div_ceil(2));
+    let mut planes = [size, half, half].map(|size| Plane::filled(size, 0));
+    let [y, u, v] = planes
+        .each_mut()
+        .map(|plane| (plane.samples.as_mut_ptr(), plane.samples.len(), plane.width() as c_int));
+    // SAFETY: libwebp checks the picture against the lengths given, and the planes outlive the decoder.
+    let decoder =
+        unsafe { Owned::new(WebPINewYUV(y.0, y.1, y.2, u.0, u.1, u.2, v.0, v.1, v.2), WebPIDelete)? };
+    feed(decoder, file, size, stop)?;
+    Ok(planes.into())
+}
+
+/// A still as RGB or RGBA.
+pub fn packed(file: &[u8], size: Size, with_alpha: bool, stop: Stop<'_>) -> Result<Vec<u8>, Error> {
+    let (mode, channels) =
+        if with_alpha { (WEBP_CSP_MODE::MODE_RGBA, 4) } else { (WEBP_CSP_MODE::MODE_RGB, 3) };
+    let mut pixels = vec![0; size.pixels() as usize * channels];
+    let stride = size.width as c_int * channels as c_int;
+    // SAFETY: libwebp checks the picture against the length given, and the pixels outlive the decoder.
+    let decoder =
+        unsafe { Owned::new(WebPINewRGB(mode, pixels.as_mut_ptr(), pixels.len(), stride), WebPIDelete)? };
+    feed(decoder, file, size, stop)?;
+    Ok(pixels)
+}
+
+/// Shows the decoder ever more of the file, so that it can be stopped in between.
+fn feed(decoder: Owned<WebPIDecoder>, file: &[u8], size: Size, stop: Stop<'_>) -> Result<(), Error> {
+    let step = file.len().div_ceil((size.pixels() as usize).div_ceil(Pace::PIXELS).max(1));
+    let mut length = 0;
+    loop {
+        length = file.len().min(length + step);
+        // SAFETY: `file` has this many bytes, and outlives the decoder.
+        match unsafe { WebPIUpdate(decoder.as_ptr(), file.as_ptr(), length) } {
+            VP8StatusCode::VP8_STATUS_SUSPENDED if length < file.len() => stop.check()?,
+            status => return check(status),
+        }
+    }
+}
+
+fn check(status: VP8StatusCode) -> Result<(), Error> {
+    if status == VP8StatusCode::VP8_STATUS_OK { Ok(()) } else { Err(Error::Broken(format!("{status:?}"))) }
+}
+
+/// Draws the frames of an animation on its canvas, one after another.
+pub struct Player<'a> {
+    decoder: Owned<WebPAnimDecoder>,
+    canvas_bytes: usize,
+    /// When the last frame ends, in milliseconds.
+    clock: c_int,
+    source: PhantomData<&'a [u8]>,
+}
+
+impl<'a> Player<'a> {
+    pub fn new(file: &'a [u8]) -> Result<Self, Error> {
+        let data = WebPData { bytes: file.as_ptr(), size: file.len() };
+        let mut info = WebPAnimInfo::default();
+        // SAFETY: `file` outlives the decoder. Without options it makes RGBA, on this thread.
+        let decoder = unsafe {
+            let decoder = Owned::new(WebPAnimDecoderNew(&data, std::ptr::null()), WebPAnimDecoderDelete)
+                .map_err(|_| Error::broken("the animation's chunks are not valid"))?;
+            WebPAnimDecoderGetInfo(decoder.as_ptr(), &mut info);
+            decoder
+        };
+        let canvas_bytes = 4 * Size::new(info.canvas_width, info.canvas_height).pixels() as usize;
+        Ok(Self { decoder, canvas_bytes, clock: 0, source: PhantomData })
+    }
+
+    /// The canvas as RGBA with the next frame on it, and that frame's duration in milliseconds.
+    pub fn advance(&mut self) -> Result<(&[u8], u32), Error> {
+        let (mut canvas, start) = (std::ptr::null_mut(), self.clock);
+        // SAFETY: on success `canvas` points at the decoder's own, which stays until the next call.
+        unsafe {
+            if WebPAnimDecoderGetNext(self.decoder.as_ptr(), &mut canvas, &mut self.clock) == 0 {
+                return Err(Error::broken("a frame cannot be decoded"));
+            }
+            Ok((slice::from_raw_parts(canvas, self.canvas_bytes), self.clock.wrapping_sub(start) as u32))
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! GIF's blocks.
+
+use std::iter;
+
+use crate::geometry::Size;
+
+const EXTENSION: u8 = 0x21;
+const IMAGE: u8 = 0x2C;
+const TRAILER: u8 = 0x3B;
+
+const LOOP_START: &[u8] = b"\x21\xFF\x0BNETSCAPE2.0\x03\x01";
+
+/// A file in which every block is whole.
+pub struct Gif<'a> {
+    pub screen: Size,
+    /// Up to the end of the global palette.
+    head: &'a [u8],
+    body: &'a [u8],
+}
+
+impl<'a> Gif<'a> {
+    pub fn read(file: &'a [u8]) -> Option<Self> {
+        let (head, body) = file.split_at_checked(13 + palette_bytes(*file.get(10)?))?;
+        // As in browsers, anything that is not a block ends the file.
+        let mut end = 0;
+        while let Some(&(EXTENSION | IMAGE)) = body.get(end) {
+            end += block_length(&body[end..])?;
+        }
+        Some(Self { screen: Size::new(word(head, 6), word(head, 8)), head, body: &body[..end] })
+    }
+
+    /// The left, top, width and height of each frame.
+    pub fn frames(&self) -> impl Iterator<Item = [u32; 4]> {
+        self.blocks()
+            .filter(|block| block[0] == IMAGE)
+            .map(|block| [1, 3, 5, 7].map(|place| word(block, place)))
+    }
+
+    /// 0 is for ever. The file counts the repeats after the first play.
+    pub fn plays(&self) -> u32 {
+        match self
+            .blocks()
+            .find(|block| block.starts_with(LOOP_START))
+            .map(|block| word(block, LOOP_START.len()))
+        {
+            None => 1,
+            Some(0) => 0,
+            Some(repeats) => repeats + 1,
+        }
+    }
+
+    pub fn strip(&self) -> Vec<u8> {
+        let mut stripped = self.head.to_vec();
+        for block in self.blocks() {
+            // A frame's delay and disposal, and the loop count, each have one sub-block.
+            let kept = match block {
+                [IMAGE, ..] => block.len() - 1,
+                [EXTENSION, 0xF9, 4, ..] => 7,
+                _ if block.starts_with(LOOP_START) => LOOP_START.len() + 2,
+                _ => continue,
+            };
+            stripped.extend_from_slice(&block[..kept]);
+            stripped.push(0);
+        }
+        stripped.push(TRAILER);
+        stripped
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = &'a [u8]> {
+        let mut rest = self.body;
+        iter::from_fn(move || rest.split_off(..block_length(rest)?))
+    }
+}
+
+fn block_length(bytes: &[u8]) -> Option<usize> {
+    let mut length = if *bytes.first()? == IMAGE { 11 + palette_bytes(*bytes.get(9)?) } else { 2 };
+    loop {
+        let sub_block = *bytes.get(length)?;
+        length += 1 + usize::from(sub_block);
+        if sub_block == 0 {
+            return Some(length);
+        }
+    }
+}
+
+fn palette_bytes(flags: u8) -> usize {
+    if flags & 0x80 == 0 { 0 } else { 6 << (flags & 7) }
+}
+
+fn word(bytes: &[u8], place: usize) -> u32 {
+    u16::from_le_bytes([bytes[place], bytes[place + 1]]).into()
+}

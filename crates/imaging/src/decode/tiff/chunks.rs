@@ -1,0 +1,204 @@
+//! Finds and decompresses a TIFF's strips or tiles.
+
+use std::borrow::Cow;
+use std::io::{Read, Seek};
+use std::ops::Range;
+
+use hayro_ccitt::EncodingMode;
+use tiff::decoder::Decoder;
+use tiff::tags::Tag;
+
+use super::fax::Fax;
+use super::{Tags, refusal};
+use crate::codecs::jpeg_reader::Reader;
+use crate::geometry::Size;
+use crate::{Error, Stop};
+
+/// CMYK with alpha has five. Photoshop adds one for each saved selection or spot colour.
+const MAX_SAMPLES: u32 = 16;
+
+/// Tiles may overhang a small picture, but not by any amount.
+const MAX_OVERHANGING_SIDE: u32 = 4096;
+
+const T4_OPTIONS: Tag = Tag::Unknown(292);
+
+enum Compression {
+    None,
+    Fax(Fax),
+    /// With the tables that the chunks share, as a file without a picture.
+    Jpeg(Vec<u8>),
+    /// LZW, deflate or PackBits.
+    General,
+}
+
+pub struct Chunks {
+    picture: Size,
+    /// Of a whole strip or tile.
+    size: Size,
+    compression: Compression,
+    /// Where each is in the file: by plane, then down, then across.
+    places: Vec<Range<usize>>,
+    pub bits: usize,
+    /// Of a pixel, in all planes together.
+    pub samples: usize,
+    /// 1, or else one for each sample.
+    planes: usize,
+    /// Of the samples that [`Self::read_band`] gives.
+    pub is_big_endian: bool,
+}
+
+/// The chunks, of all planes, that hold the same rows of the picture.
+pub struct Band<'a> {
+    pub rows: usize,
+    pub chunks: Vec<Chunk<'a>>,
+}
+
+pub struct Chunk<'a> {
+    data: Cow<'a, [u8]>,
+    stride: usize,
+    /// The columns of the picture, and the samples of each pixel, that it holds.
+    pub columns: Range<usize>,
+    pub samples: Range<usize>,
+}
+
+impl Chunk<'_> {
+    pub fn row(&self, y: usize) -> &[u8] {
+        &self.data[y * self.stride..][..self.stride]
+    }
+}
+
+impl Chunks {
+    pub fn new(tags: &mut Tags<impl Read + Seek>, picture: Size, file: &[u8]) -> Result<Self, Error> {
+        let lowest_bit_first = tags.number(Tag::FillOrder, 1)? == 2;
+        let fax = |mode, rows_are_byte_aligned| {
+            Compression::Fax(Fax { mode, rows_are_byte_aligned, lowest_bit_first })
+        };
+        let compression = match tags.number(Tag::Compression, 1)? {
+            2 => fax(EncodingMode::Group3_1D, true),
+            3 if tags.number(T4_OPTIONS, 0)? & 1 == 1 => fax(EncodingMode::Group3_2D { k: u32::MAX }, false),
+            3 => fax(EncodingMode::Group3_1D, false),
+            4 => fax(EncodingMode::Group4, false),
+            7 => Compression::Jpeg(tags.bytes(Tag::JPEGTables).unwrap_or_default()),
+            _ if lowest_bit_first => return Err(Error::Unsupported("a TIFF with its bits in reverse order")),
+            1 => Compression::None,
+            5 | 8 | 32_773 | 32_946 => Compression::General,
+            _ => return Err(Error::Unsupported("a TIFF with a rare compression")),
+        };
+        let (bits, samples) = (tags.number(Tag::BitsPerSample, 1)?, tags.number(Tag::SamplesPerPixel, 1)?);
+        let is_readable = match compression {
+            Compression::Fax(_) => bits == 1 && samples == 1,
+            Compression::Jpeg(_) => bits == 8,
+            _ => matches!(bits, 1 | 2 | 4 | 8 | 16 | 32),
+        };
+        if !is_readable || samples > MAX_SAMPLES {
+            return Err(Error::Unsupported("a TIFF with a rare depth or number of channels"));
+        }
+
+        let (width, height) = tags.0.chunk_dimensions();
+        let (size, offsets, lengths) = if tags.has(Tag::TileOffsets) {
+            (Size::new(width, height), Tag::TileOffsets, Tag::TileByteCounts)
+        } else {
+            (Size::new(width, height.min(picture.height)), Tag::StripOffsets, Tag::StripByteCounts)
+        };
+        let fits = |side: u32, whole: u32| side <= whole.saturating_add(15).max(MAX_OVERHANGING_SIDE);
+        if !fits(size.width, picture.width) || !fits(size.height, picture.height) {
+            return Err(Error::broken("the tiles are far larger than the picture"));
+        }
+        let places = tags.numbers::<usize>(offsets)?.into_iter().zip(tags.numbers::<usize>(lengths)?);
+        let places = places.map(|(start, length)| start..start.saturating_add(length)).collect();
+        let planes = if tags.number(Tag::PlanarConfiguration, 1)? == 2 { samples as usize } else { 1 };
+        let is_big_endian = match compression {
+            Compression::None => file.starts_with(b"MM"),
+            _ => cfg!(target_endian = "big"),
+        };
+        let (bits, samples) = (bits as usize, samples as usize);
+        Ok(Self { picture, size, compression, places, bits, samples, planes, is_big_endian })
+    }
+
+    pub fn is_jpeg(&self) -> bool {
+        matches!(self.compression, Compression::Jpeg(_))
+    }
+
+    pub fn bands(&self) -> usize {
+        self.picture.height.div_ceil(self.size.height) as usize
+    }
+
+    pub fn least_file_bytes(&self) -> u64 {
+        self.places.iter().map(|place| place.end as u64).max().unwrap_or(0)
+    }
+
+    /// The bytes of a band, and of the work on one chunk.
+    pub fn memory(&self) -> u64 {
+        let chunk = self.stride(self.size.width) as u64 * u64::from(self.size.height);
+        let band = chunk * (self.across() * self.planes) as u64;
+        let longest = self.places.iter().map(Range::len).max().unwrap_or(0) as u64;
+        match self.compression {
+            Compression::None => 0,
+            Compression::General => band,
+            Compression::Fax(_) | Compression::Jpeg(_) => band + longest,
+        }
+    }
+
+    pub fn read_band<'a>(
+        &self,
+        band: usize,
+        file: &'a [u8],
+        decoder: &mut Decoder<impl Read + Seek>,
+        stop: Stop<'_>,
+    ) -> Result<Band<'a>, Error> {
+        let rows = self.size.height.min(self.picture.height - band as u32 * self.size.height);
+        let (width, per_plane) = (self.size.width as usize, self.samples / self.planes);
+        let mut chunks = Vec::new();
+        for (plane, column) in
+            (0..self.planes).flat_map(|plane| (0..self.across()).map(move |column| (plane, column)))
+        {
+            let index = (plane * self.bands() + band) * self.across() + column;
+            let stored = self.places.get(index).and_then(|place| file.get(place.clone()));
+            let stored = stored.ok_or_else(|| Error::broken("a strip or tile is missing"))?;
+            let columns = column * width..(self.picture.width as usize).min((column + 1) * width);
+            let mut stride = self.stride(self.size.width);
+            let data = match &self.compression {
+                Compression::None => Cow::Borrowed(stored),
+                Compression::Fax(fax) => fax.decode(stored, Size::new(self.size.width, rows))?.into(),
+                Compression::Jpeg(tables) => self.decode_jpeg(tables, stored, stop)?.into(),
+                Compression::General => {
+                    // The crate leaves out the columns of a tile that overhang.
+                    stride = self.stride(columns.len() as u32);
+                    let mut data = vec![0; stride * decoder.chunk_data_dimensions(index as u32).1 as usize];
+                    decoder.read_chunk_bytes(index as u32, &mut data).map_err(refusal)?;
+                    data.into()
+                }
+            };
+            if data.len() < stride * rows as usize {
+                return Err(Error::broken("a strip or tile ends early"));
+            }
+            chunks.push(Chunk { data, stride, columns, samples: plane * per_plane..(plane + 1) * per_plane });
+        }
+        Ok(Band { rows: rows as usize, chunks })
+    }
+
+    fn decode_jpeg(&self, tables: &[u8], stored: &[u8], stop: Stop<'_>) -> Result<Vec<u8>, Error> {
+        // The tables lose their end marker, and the chunk its start marker.
+        let file = match (tables, stored) {
+            ([tables @ .., 0xFF, 0xD9], [0xFF, 0xD8, rest @ ..]) => Cow::Owned([tables, rest].concat()),
+            _ => Cow::Borrowed(stored),
+        };
+        let mut reader = Reader::new(&file)?;
+        let size = reader.size();
+        // The last strip may be cut to the picture, or a lone one padded to whole blocks.
+        if size.width != self.size.width || size.height > self.size.height.next_multiple_of(16) {
+            return Err(Error::broken("a JPEG strip or tile has the wrong size"));
+        }
+        let pixels = reader.read_packed(stop)?;
+        let is_whole = pixels.len() == self.stride(size.width) * size.height as usize;
+        is_whole.then_some(pixels).ok_or_else(|| Error::broken("a JPEG strip or tile has the wrong channels"))
+    }
+
+    fn across(&self) -> usize {
+        self.picture.width.div_ceil(self.size.width) as usize
+    }
+
+    fn stride(&self, width: u32) -> usize {
+        (width as usize * (self.samples / self.planes) * self.bits).div_ceil(8)
+    }
+}

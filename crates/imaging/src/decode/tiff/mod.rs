@@ -1,0 +1,127 @@
+//! TIFF sources: the first page, a row of strips or tiles at a time.
+//!
+//! The `tiff` crate reads the tags and undoes the general compressions. It knows few of the ways in
+//! which samples make colours, so that part is done here.
+
+mod chunks;
+mod fax;
+mod samples;
+mod uninterpreted;
+
+use std::io::{Read, Seek};
+
+use tiff::TiffError;
+use tiff::decoder::{Decoder, Limits};
+use tiff::tags::Tag;
+
+use super::rows::{Packing, Rows};
+use super::stoppable::{Stoppable, cause};
+use super::{Cost, Frame, Header, Pixels, Source};
+use crate::geometry::{Orientation, Size};
+use crate::{Error, Stop};
+use chunks::Chunks;
+use samples::Samples;
+use uninterpreted::Uninterpreted;
+
+/// For the values of one tag. The crate takes 32 bytes for each, and a press profile has 2 million.
+const MAX_TAG_BYTES: usize = 128 << 20;
+
+const DNG_VERSION: Tag = Tag::Unknown(50_706);
+
+struct Tiff<'a> {
+    file: &'a [u8],
+    packing: Packing,
+    chunks: Chunks,
+    samples: Samples,
+}
+
+pub fn open(file: &[u8]) -> Result<Source<'_>, Error> {
+    let mut tags = Tags::new(Stoppable::new(file, Stop::NEVER))?;
+    // The first page of these is a preview, or the sensor's own data.
+    let is_preview = tags.number(Tag::NewSubfileType, 0)? & 1 == 1 && tags.has(Tag::SubIfd);
+    if is_preview || tags.has(DNG_VERSION) || file.get(8..11) == Some(b"CR\x02") {
+        return Err(Error::Unsupported("a camera's raw file"));
+    }
+    let (width, height) = tags.0.dimensions().map_err(refusal)?;
+    let size = Size::new(width, height);
+    let chunks = Chunks::new(&mut tags, size, file)?;
+    let samples = Samples::new(&mut tags, &chunks)?;
+    let orientation = Orientation::from_exif(tags.number(Tag::Orientation, 1).unwrap_or(1) as u8);
+    let icc = tags.bytes(Tag::IccProfile).filter(|_| samples.follow_profile());
+    let packing = samples.packing(size);
+    let header = Header {
+        size,
+        orientation,
+        icc,
+        lossless: samples.suit_drawings(),
+        may_have_alpha: packing.has_alpha,
+    };
+    let pixels = Box::new(Tiff { file, packing, chunks, samples });
+    Ok(Source { header, format: None, animation: None, pixels })
+}
+
+impl Pixels for Tiff<'_> {
+    fn cost(&self, shrink: f64) -> Cost {
+        Cost {
+            least_file_bytes: self.chunks.least_file_bytes(),
+            ..self.packing.cost(shrink, self.chunks.memory())
+        }
+    }
+
+    fn next_frame(&mut self, shrink: f64, stop: Stop<'_>) -> Result<Frame, Error> {
+        let Self { file, packing, chunks, samples } = self;
+        let mut tags = Tags::new(Uninterpreted::new(file, stop)?)?;
+        let mut rows = Rows::new(*packing, shrink, stop);
+        let (mut row, mut levels) = (vec![0; packing.row_bytes()], Vec::new());
+        for band in 0..chunks.bands() {
+            let band = chunks.read_band(band, file, &mut tags.0, stop)?;
+            for y in 0..band.rows {
+                for chunk in &band.chunks {
+                    samples.place(chunk, y, &mut levels, &mut row);
+                }
+                samples.finish(&mut row);
+                rows.push(&row)?;
+            }
+        }
+        rows.finish().map(Frame::still)
+    }
+}
+
+/// The tags of the first page.
+struct Tags<R: Read + Seek>(Decoder<R>);
+
+impl<R: Read + Seek> Tags<R> {
+    fn new(reader: R) -> Result<Self, Error> {
+        let mut limits = Limits::unlimited();
+        limits.decoding_buffer_size = MAX_TAG_BYTES;
+        Ok(Self(Decoder::new(reader).map_err(refusal)?.with_limits(limits)))
+    }
+
+    fn has(&mut self, tag: Tag) -> bool {
+        self.0.image_ifd().find_entry(tag).is_some()
+    }
+
+    /// Empty if the tag is missing.
+    fn numbers<T: TryFrom<u64>>(&mut self, tag: Tag) -> Result<Vec<T>, Error> {
+        Ok(self.0.find_tag_unsigned_vec(tag).map_err(refusal)?.unwrap_or_default())
+    }
+
+    /// The first, where there is one for each sample.
+    fn number(&mut self, tag: Tag, default: u32) -> Result<u32, Error> {
+        Ok(self.numbers(tag)?.first().copied().unwrap_or(default))
+    }
+
+    fn bytes(&mut self, tag: Tag) -> Option<Vec<u8>> {
+        let mut value = tiff::tags::ValueBuffer::empty(tiff::tags::Type::BYTE);
+        self.0.image_ifd().find_tag_buf(tag, &mut value).ok()??;
+        Some(value.as_bytes().to_vec())
+    }
+}
+
+fn refusal(error: TiffError) -> Error {
+    match error {
+        TiffError::IoError(error) => cause(error),
+        TiffError::UnsupportedError(_) => Error::Unsupported("a rare kind of TIFF"),
+        error => Error::broken(error),
+    }
+}

@@ -1,0 +1,44 @@
+//! Writes grey or RGB planes as a PNG, a row at a time.
+
+use std::io::Write;
+
+use crate::raster::{Model, Raster};
+use crate::stop::Pace;
+use crate::{Error, Stop};
+
+/// Each chunk of pixels costs 12 bytes more.
+const CHUNK_BYTES: usize = 256 << 10;
+
+pub fn encode(raster: &Raster, icc: Option<&[u8]>, stop: Stop<'_>) -> Result<Vec<u8>, Error> {
+    let size = raster.size();
+    let mut info = png::Info::with_size(size.width, size.height);
+    info.icc_profile = icc.map(Into::into);
+    info.color_type = match (raster.model, raster.alpha.is_some()) {
+        (Model::Grey, false) => png::ColorType::Grayscale,
+        (Model::Grey, true) => png::ColorType::GrayscaleAlpha,
+        (_, false) => png::ColorType::Rgb,
+        (_, true) => png::ColorType::Rgba,
+    };
+    let channels = info.color_type.samples();
+    let mut bytes = Vec::new();
+    let mut encoder = png::Encoder::with_info(&mut bytes, info).map_err(Error::encoder)?;
+    encoder.set_deflate_compression(png::DeflateCompression::Level(3));
+    encoder.set_filter(png::Filter::Adaptive);
+    let mut writer = encoder.write_header().map_err(Error::encoder)?;
+    let mut stream = writer.stream_writer_with_size(CHUNK_BYTES).map_err(Error::encoder)?;
+    let (mut packed, mut pace) = (vec![0; size.width as usize * channels], Pace::new(stop));
+    for y in 0..size.height as usize {
+        for (channel, plane) in raster.planes.iter().chain(&raster.alpha).enumerate() {
+            packed
+                .chunks_exact_mut(channels)
+                .zip(plane.row(y))
+                .for_each(|(pixel, &sample)| pixel[channel] = sample);
+        }
+        stream.write_all(&packed).map_err(Error::encoder)?;
+        // Deflate spends as long on a byte as the other codecs do on a pixel.
+        pace.advance(packed.len())?;
+    }
+    stream.finish().map_err(Error::encoder)?;
+    writer.finish().map_err(Error::encoder)?;
+    Ok(bytes)
+}

@@ -1,0 +1,164 @@
+//! The kinds of TIFF and BMP.
+
+use std::io::Cursor;
+
+use image::{DynamicImage, ImageFormat, Rgba, RgbaImage};
+use moxcms::ColorProfile;
+use tiff::encoder::{Compression, DeflateLevel, Predictor, TiffEncoder, colortype};
+
+use crate::colour::{IN_P3, IN_SRGB};
+use crate::support::*;
+
+const BITS: u16 = 258;
+const COMPRESSION: u16 = 259;
+const INTERPRETATION: u16 = 262;
+const SAMPLES: u16 = 277;
+const EXTRA_SAMPLES: u16 = 338;
+
+/// A big-endian file with these tags and strips, or tiles if the tags give their width.
+fn tiff(size: (u16, u16), tags: &[(u16, &[u16])], chunks: &[&[u8]], icc: &[u8]) -> Vec<u8> {
+    let mut file = b"MM\0*\0\0\0\0".to_vec();
+    let (mut offsets, mut lengths) = (Vec::new(), Vec::new());
+    for chunk in chunks {
+        offsets.push(file.len() as u16);
+        lengths.push(chunk.len() as u16);
+        file.extend_from_slice(chunk);
+    }
+    let places = if tags.iter().any(|tag| tag.0 == 322) { [324, 325] } else { [273, 279] };
+    let own = [(256, &[size.0][..]), (257, &[size.1]), (places[0], &offsets), (places[1], &lengths)];
+    let shorts = |&(tag, values): &(u16, &[u16])| {
+        (tag, 3, values.len(), values.iter().flat_map(|value| value.to_be_bytes()).collect())
+    };
+    let mut fields: Vec<(u16, u16, usize, Vec<u8>)> = own.iter().chain(tags).map(shorts).collect();
+    fields.extend((!icc.is_empty()).then(|| (34_675, 7, icc.len(), icc.to_vec())));
+    fields.sort();
+
+    let mut directory = (fields.len() as u16).to_be_bytes().to_vec();
+    for (tag, kind, count, mut value) in fields {
+        if value.len() > 4 {
+            let place = (file.len() as u32).to_be_bytes().to_vec();
+            file.extend(std::mem::replace(&mut value, place));
+        }
+        value.resize(4, 0);
+        directory.extend(
+            [&tag.to_be_bytes()[..], &kind.to_be_bytes(), &(count as u32).to_be_bytes(), &value].concat(),
+        );
+    }
+    let place = (file.len() as u32).to_be_bytes();
+    file[4..8].copy_from_slice(&place);
+    [file, directory, vec![0; 4]].concat()
+}
+
+pub fn compressed(image: &RgbaImage, compression: Compression) -> Vec<u8> {
+    let wide = DynamicImage::from(image.clone()).into_rgb16();
+    let predictor =
+        if matches!(compression, Compression::Lzw) { Predictor::Horizontal } else { Predictor::None };
+    let mut file = Cursor::new(Vec::new());
+    let mut encoder =
+        TiffEncoder::new(&mut file).unwrap().with_compression(compression).with_predictor(predictor);
+    encoder.write_image::<colortype::RGB16>(wide.width(), wide.height(), &wide).unwrap();
+    file.into_inner()
+}
+
+#[test]
+fn reads_the_general_compressions() {
+    let image = gradient(37, 21);
+    for compression in [
+        Compression::Uncompressed,
+        Compression::Lzw,
+        Compression::Deflate(DeflateLevel::Fast),
+        Compression::Packbits,
+    ] {
+        assert_alike(&pixels(&compressed(&image, compression), "fmt=png"), &image, 0, "16 bits");
+    }
+}
+
+#[test]
+fn interprets_every_kind_of_sample() {
+    let black = [0, 0, 0, 255];
+    let map = [[0, 0xFFFF, 0, 0], [0, 0, 0, 0x8080], [0; 4]].concat();
+    type Case<'a> = (&'a str, &'a [(u16, &'a [u16])], &'a [&'a [u8]], [[u8; 4]; 2]);
+    let cases: &[Case] = &[
+        ("white is zero", &[(INTERPRETATION, &[0])], &[&[0b0100_0000]], [WHITE, black]),
+        ("4-bit grey", &[(INTERPRETATION, &[1]), (BITS, &[4])], &[&[0xF3]], [WHITE, [51, 51, 51, 255]]),
+        ("16-bit grey", &[(INTERPRETATION, &[1]), (BITS, &[16])], &[&[0xFF, 0xF0, 0, 0x70]], [WHITE, black]),
+        (
+            "palette",
+            &[(INTERPRETATION, &[3]), (BITS, &[2]), (320, &map)],
+            &[&[0b0111_0000]],
+            [RED, [0, 128, 0, 255]],
+        ),
+        (
+            "CMYK",
+            &[(INTERPRETATION, &[5]), (BITS, &[8]), (SAMPLES, &[4])],
+            &[&[0, 255, 255, 0, 0, 0, 0, 255]],
+            [RED, black],
+        ),
+        (
+            "premultiplied alpha after a spare channel",
+            &[(INTERPRETATION, &[1]), (BITS, &[8]), (SAMPLES, &[3]), (EXTRA_SAMPLES, &[0, 1])],
+            &[&[51, 9, 51, 0, 9, 255]],
+            [[255, 255, 255, 51], black],
+        ),
+        (
+            "planar",
+            &[(INTERPRETATION, &[2]), (BITS, &[8]), (SAMPLES, &[4]), (EXTRA_SAMPLES, &[2]), (284, &[2])],
+            &[&[255, 1], &[0, 2], &[0, 3], &[255, 4]],
+            [RED, [1, 2, 3, 4]],
+        ),
+        ("mirrored", &[(INTERPRETATION, &[1]), (274, &[2])], &[&[0b0100_0000]], [WHITE, black]),
+        // The codes for a white run of 1 and a black run of 1, and in group 4 a vertical step of -1 and of 0.
+        ("fax runs", &[(INTERPRETATION, &[0]), (COMPRESSION, &[2])], &[&[0b0001_1101, 0]], [WHITE, black]),
+        (
+            "group 4, lowest bit first",
+            &[(INTERPRETATION, &[0]), (COMPRESSION, &[4]), (266, &[2])],
+            &[&[0b1010, 0]],
+            [WHITE, black],
+        ),
+    ];
+    for &(case, tags, strips, wanted) in cases {
+        let wanted = RgbaImage::from_fn(2, 1, |x, _| Rgba(wanted[x as usize]));
+        assert_alike(&pixels(&tiff((2, 1), tags, strips, &[]), "fmt=png"), &wanted, 1, case);
+    }
+}
+
+#[test]
+fn reads_planar_and_jpeg_tiles_that_overhang() {
+    let rgb: [(u16, &[u16]); 4] = [(BITS, &[8]), (SAMPLES, &[3]), (322, &[16]), (323, &[16])];
+    let wanted = RgbaImage::from_fn(20, 10, |x, _| Rgba(if x < 16 { RED } else { WHITE }));
+    // PackBits: twice a run of 128.
+    let [full, none] = [255, 0].map(|level| [0x81, level, 0x81, level]);
+    let tags = [&rgb[..], &[(INTERPRETATION, &[2]), (COMPRESSION, &[32_773]), (284, &[2])]].concat();
+    let planar = tiff((20, 10), &tags, &[&full, &full, &none, &full, &none, &full], &[]);
+    assert_alike(&pixels(&planar, "fmt=png"), &wanted, 0, "planar");
+
+    let [red, white] = [RED, WHITE].map(|colour| jpeg(&flat(16, 16, colour), |_| ()));
+    let tags = [&rgb[..], &[(INTERPRETATION, &[6]), (COMPRESSION, &[7])]].concat();
+    assert_alike(&pixels(&tiff((20, 10), &tags, &[&red, &white], &[]), "fmt=png"), &wanted, 2, "JPEG");
+}
+
+#[test]
+fn follows_a_profile() {
+    let tags: [(u16, &[u16]); 3] = [(INTERPRETATION, &[2]), (BITS, &[8]), (SAMPLES, &[3])];
+    let source = tiff((1, 1), &tags, &[&IN_P3[..3]], &ColorProfile::new_display_p3().encode().unwrap());
+    assert_near(&pixels(&source, "fmt=gif")[(0, 0)], IN_SRGB, 2, "P3");
+}
+
+#[test]
+fn names_what_it_cannot_read() {
+    for (tag, name) in [((50_706, &[1][..]), "raw"), ((COMPRESSION, &[34_712]), "compression")] {
+        let error = attempt(&tiff((1, 1), &[(INTERPRETATION, &[1]), tag], &[&[0]], &[]), "").unwrap_err();
+        assert!(error.status() == 415 && error.to_string().contains(name), "{error}");
+    }
+}
+
+#[test]
+fn reads_a_bmp_and_ignores_alpha_that_is_all_zero() {
+    let image = gradient(37, 21);
+    let opaque = file(DynamicImage::from(image.clone()).into_rgb8(), ImageFormat::Bmp);
+    assert_alike(&pixels(&opaque, "fmt=png"), &image, 0, "24 bits");
+    for (stored, shown) in [(77, 77), (0, 255)] {
+        let source = file(flat(5, 3, [1, 2, 3, stored]), ImageFormat::Bmp);
+        assert_alike(&pixels(&source, "fmt=png"), &flat(5, 3, [1, 2, 3, shown]), 0, "32 bits");
+    }
+}
