@@ -22,6 +22,7 @@ location /img/ {
     proxy_pass $image_source; image_transform on; image_timeout 1s;
     image_allow_host cdn.test private; image_allow_host public.test 127.0.0.1;
 }
+location /strict/ { proxy_pass $image_source; image_transform on; image_allow_host cdn.test; }
 location /none/ { proxy_pass $image_source; image_transform on; }
 --- scenario
 my @asked;
@@ -35,7 +36,7 @@ is join(', ', map { $_->header('Host') . $_->path } fetches()), "cdn.test:$port/
 
 my %statuses = (
     "/img/http://other.test:$port/a" => 403, "/img/http://notcdn.test:$port/a" => 403, "/none/http://cdn.test:$port/a" => 403,
-    "/img/http://public.test:$port/a" => 403, "/img/http://127.0.0.1:$port/a" => 403,
+    "/img/http://public.test:$port/a" => 403, "/strict/http://cdn.test:$port/a%20b.gif" => 403, "/img/http://127.0.0.1:$port/a" => 403,
     "/img/http://unknown.cdn.test:$port/a" => 502, "/img/http://silent.cdn.test:$port/a" => 504,
     '/img/a.gif' => 400, "/img/?url=http://cdn.test:$port/a%0d%0aX:1" => 400, "/img/?url=http://u:p\@cdn.test:$port/a" => 400,
 );
@@ -74,6 +75,9 @@ for my $name (sort keys %statuses) {
     unlike $client->body, qr/\.test/;
 }
 is fetches('/end') . ' ' . fetches('/self'), '1 4';
+
+origin(sub { $_->answer($_->path eq '/avatar' ? (status => 302, Location => '/v1', 'Cache-Control' => 'no-store') : (body => sample('chart.gif'))) });
+like get("/img/http://cdn.test:$port/avatar?w=$_")->header('Cache-Control'), qr/^max-age=(8|9|10)$/, 'a redirect bounds it' for 8, 9;
 
 === TLS is verified and names its server, whatever the proxy_ssl directives say
 --- http_config
@@ -124,6 +128,7 @@ if ($request_uri ~ ^/drafts/) { return 404; }
 location = /proxy { proxy_pass http://$TEST_NGINX_ORIGIN; image_transform on; }
 location = /prefix { proxy_pass http://$TEST_NGINX_ORIGIN/bucket/; image_transform on; }
 location = /variable { proxy_pass http://$TEST_NGINX_ORIGIN/bucket$image_source; image_transform on; }
+location = /whole { proxy_pass http://$TEST_NGINX_ORIGIN$request_uri; image_transform on; }
 location = /files { image_transform files; }
 location = /staff { image_transform files; auth_basic staff; auth_basic_user_file $TEST_NGINX_FILES/users; }
 location /internal/ { internal; }
@@ -139,7 +144,7 @@ put(users => "ann:{PLAIN}x\n");
 my @protected = qw(/internal/a /basic/a /request/a /office/a /cookie/a /closed/a /drafts/a /.git/a //basic/a /./basic/a /%2562asic/a);
 put(s/%2562/b/r, sample('badge.png')) for map { substr $_, 1 } grep { !m{^//} } @protected, '/a b#?.png';
 release(body => sample('badge.png'));
-for my $location (qw(/proxy /prefix /variable /files)) {
+for my $location (qw(/proxy /prefix /variable /whole /files)) {
     is shape(get("$location?url=/a%2520b%2523%253F.png&w=64&q=75")), 'png 64x64', $location;
     is get("$location?url=$_&w=64&q=75", Cookie => 'pass=1')->status, m{^//} ? 400 : 403, "$location $_" for @protected, '/basic/none';
     is get("$location?url=$_&w=64&q=75")->status, 400, "$location $_" for '/x/../basic/a', '/x/%252e%252e/basic/a', '/a%0d%0aX:1', '/a%2500';
@@ -148,3 +153,14 @@ is join(' ', map { $_->path } fetches()), '/a%20b%23%3F.png /bucket/a%20b%23%3F.
 is shape(get('/staff?url=/basic/a&w=64&q=75', Authorization => 'Basic YW5uOng=')), 'png 64x64', 'the same users may';
 is get('/files?url=/basic/a&w=64&q=75')->status, 403, 'and that leaves nothing for others';
 await_active(0);
+
+=== "location /" protects a path unless it turns every path away
+--- config
+root $TEST_NGINX_FILES;
+location = /image { image_transform files; image_dialect next; proxy_cache c; limit_cold zone=cold; }
+location / { rewrite ^/private/ /login redirect; }
+--- scenario
+put($_, sample('badge.png')) for qw(a b private/a);
+is join(' ', map { get("/image?url=$_&w=64&q=75")->status } qw(/a /private/a)), '200 403';
+reload(sub { s/rewrite \^.*?;/internal;/ });
+is get('/image?url=/b&w=64&q=75')->status, 403;

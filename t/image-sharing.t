@@ -148,3 +148,19 @@ like tally(status => @others), qr/^200 x\d+(, cut x\d+)?$/;
 is scalar(fetches()), 2;
 forget_active();
 is capacity(''), '16+0';
+
+=== each location gives a source its own lifetime, and a changed 304 costs one more fetch
+--- config
+proxy_cache c;
+limit_cold zone=cold;
+open_file_cache max=10;
+location /long/ { proxy_pass http://$TEST_NGINX_ORIGIN/; image_transform on; proxy_ignore_headers Cache-Control; }
+location /plain/ { proxy_pass http://$TEST_NGINX_ORIGIN/; image_transform on; }
+--- scenario
+release(body => sample('chart.gif'), 'Cache-Control' => 'private');
+is join(' ', map { get("/$_/a?w=8")->gate } qw(long long plain plain)), 'PASSED WARM PASSED PASSED';
+release(body => sample('chart.gif'), 'Cache-Control' => 'max-age=1', ETag => '"1"');
+get('/plain/b?w=8');
+pause(2.1);
+origin(sub { $_->answer($_->header('If-None-Match') ? (status => 304, body => '') : (body => sample('chart.gif'))) });
+is shape(get('/plain/b?w=9')) . ' ' . fetches('/b'), 'png 9x6 3';

@@ -193,7 +193,7 @@ is $key, "image localhost http://$ENV{TEST_NGINX_ORIGIN} /from/ /a%20b.gif v=1 w
 is join(' ', $head =~ /^([\w-]+):/mg),
     'Content-Type Content-Length Cache-Control ETag X-Source-Digest X-Content-Type-Options X-Accel-Expires';
 is +((cache_entries('source'))[0] =~ /\nKEY: (.*?)\n/)[0],
-    "source localhost http://$ENV{TEST_NGINX_ORIGIN} $ENV{TEST_NGINX_ORIGIN} /from/a%2520b.gif?v=1   gold";
+    "source localhost http://$ENV{TEST_NGINX_ORIGIN} $ENV{TEST_NGINX_ORIGIN} /from/a%2520b.gif?v=1   2592000 gold";
 
 === a result that names no source is served, and is made again when it expires
 --- config
@@ -231,6 +231,7 @@ add_header X-Said "$image_source_bytes|$image_transform_time|$image_error" alway
 add_header X-Key $image_key always;
 location / { proxy_pass http://shields; proxy_cache c; limit_cold zone=cold; image_transform on; }
 location /edge/ { proxy_pass http://shields; }
+location /unchecked/ { proxy_pass http://shields; image_dialect imgproxy; }
 --- scenario
 my $source = sample('chart.gif');
 origin(sub { $_->answer(body => $source, status => $_->path =~ /(\d{3})/ ? $1 : 200) });
@@ -243,3 +244,4 @@ is get('/500')->header('X-Said'), '||The origin gave no usable answer.';
 like get('/a?w=x')->header('X-Said'), qr/^\|\|Bad value/;
 my @keys = map { get("/edge/a?$_")->header('X-Key') } 'w=80', 'dpr=2&w=40', 'w=81';
 ok $keys[0] eq $keys[1] && $keys[0] ne $keys[2], "@keys";
+is scalar(uniq map { get("/unchecked/$_/w:8/plain/a")->header('X-Key') } qw(good bad)), 2, 'a signature is checked or kept';

@@ -47,6 +47,7 @@ for my $kind (qw(plain kept address name fastcgi image), "remote/http://origin.t
     is tally(outcome => map { get($_) } @paths), '200 WARM x6';
 }
 is scalar(fetches()), 7 * 6 * 3;
+is join('', map { $_->{body} // '' } fetches()), '', 'no try carries an earlier one';
 my @times = map { $_->{at} } fetches('/plain/503');
 cmp_ok min($times[1] - $times[0], $times[2] - $times[1]), '>', 0.025;
 is get('/plain/again/503')->header('X-Tries'), '503, 503, 200';
@@ -98,7 +99,7 @@ location / {
 origin(sub { $_->{at} = Time::HiRes::time(); $_->{version} > 1 ? $_->answer : $_->answer(status => 503, 'Retry-After' => $_->path =~ /(\d+)/) });
 my @clients = (crowd(10, '/1'), crowd(10, '/3600'));
 is tally(status => @clients) . ' ' . fetches(), '200 x20 4';
-cmp_ok +(fetches($_->[0]))[1]{at} - (fetches($_->[0]))[0]{at}, '>', $_->[1] for ['/1', 0.99], ['/3600', 1.19];
+cmp_ok +(fetches($_->[0]))[1]{at} - (fetches($_->[0]))[0]{at}, '>', $_->[1] for ['/1', 0.99], ['/3600', 1.07];
 
 my ($alone, $leader, $follower) = map { park($_) } '/9/alone', '/9/followed', '/9/followed';
 $_->leave for $alone, $leader;
@@ -165,3 +166,36 @@ my $gif = sample('chart.gif');
 origin(sub { $_->path =~ /silent/ or $_->answer(body => $_->path eq '/good' ? $gif : 'junk', status => $_->path =~ /404/ ? 404 : 200) });
 is join(' ', map { get("/$_?w=8")->status } qw(good junk1 junk2 junk3 404a 404b 404c silent1 silent2 other)), '200 415 415 415 404 404 404 504 504 503';
 is shape(get('/good?w=16')) . ' ' . fetches(), 'png 16x10 9';
+
+=== a retry asks for the whole answer, whatever the failed one said
+--- config
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; limit_cold zone=cold; cold_retry tries=2 base=1ms; }
+--- scenario
+origin(sub { $_->{version} > 1 ? $_->answer : $_->answer(status => 503, 'Cache-Control' => 'no-store') });
+get('/a', Range => 'bytes=0-2', 'If-None-Match' => '"x"');
+is join('', map { $_->header('Range') . $_->header('If-None-Match') } fetches()) . get('/a')->body, '/a v2';
+
+=== a wait that ends with no retry falls back on the stale copy, after a kept connection too
+--- http_config
+upstream kept { server $TEST_NGINX_ORIGIN; keepalive 4; }
+--- config
+location / {
+    proxy_pass http://kept; proxy_http_version 1.1; proxy_set_header Connection ""; proxy_cache c; proxy_cache_use_stale http_503;
+    limit_cold zone=cold; cold_retry tries=2 base=500ms; cold_breaker failures=2 cooldown=1m;
+}
+--- scenario
+expired('/old');
+my $kept = get('/warm', keep => 1);
+release(status => 503);
+my $waiting = ask('/old', after => $kept);
+until_true('a failure', sub { fetches('/old') == 2 });
+get('/other');
+is $waiting->outcome . ' ' . fetches('/old'), '200 STALE 2';
+
+=== an address of a name that cannot be reached costs no try
+--- config
+resolver 127.0.0.1:$TEST_NGINX_SPARE ipv6=off;
+location / { set $name origin.test:$TEST_NGINX_ORIGIN_PORT; proxy_pass http://$name; limit_cold zone=cold; cold_retry tries=1; }
+--- scenario
+resolver(sub { ['127.0.0.1', '127.0.0.2'] });
+is tally(status => map { get("/$_") } 1 .. 20), '200 x20';

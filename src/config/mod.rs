@@ -168,6 +168,6 @@ impl LocationConf {
 /// Who may enter a block.
 pub struct Access {
     pub guards: Guards,
-    /// Whether it is `location /` itself, and not a clause in it.
+    /// Whether it is `location /` itself, and neither `internal` nor a clause in it.
     pub is_catch_all: bool,
 }

@@ -31,7 +31,7 @@ pub fn merge(conf: &Conf, parent: &LocationConf) -> Result<(), String> {
     own.reader.get_or_init(|| reader.into());
     own.access.get_or_init(|| Access {
         guards: neighbours.guards(),
-        is_catch_all: is_catch_all && !neighbours.is_clause(),
+        is_catch_all: is_catch_all && !neighbours.is_clause() && !neighbours.is_internal(),
     });
 
     let limit = own.limit_cold.get().and_then(Placed::if_on);

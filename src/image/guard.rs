@@ -6,19 +6,24 @@ use super::problem::Problem;
 use crate::nginx::Request;
 use crate::nginx::log::Level;
 
+/// A path that no rule is about.
+const ANY_PATH: &[u8] = b"/coldgate-any-path";
+
 /// Refuses a source that a stranger who gets as far as this location could not get by asking for its path.
 pub fn check(request: Request<'_>, origin: &Origin) -> Result<(), Problem> {
     let Origin::Local { path, escaped, .. } = origin else { return Ok(()) };
-    let is_open = request.probe(path, escaped.as_bytes()).is_some_and(|probe| {
-        let Some((own, reached)) = request.location().access().zip(probe.request.location().access()) else {
-            return false;
-        };
-        // `location / { return 404; }` says nothing of any one path.
-        (!probe.was_stopped || reached.is_catch_all) && own.guards.include(&reached.guards)
-    });
-    if is_open {
+    if is_open(request, path, escaped.as_bytes()) == Some(true) {
         return Ok(());
     }
     request.log(Level::Error, format_args!("the image's source \"{escaped}\" is in a protected location"));
     Err(Problem::forbidden())
+}
+
+fn is_open(request: Request<'_>, path: &[u8], escaped: &[u8]) -> Option<bool> {
+    let probe = request.probe(path, escaped)?;
+    let (own, reached) = (request.location().access()?, probe.request.location().access()?);
+    // `location / { return 404; }` says nothing of any one path.
+    let stops_all =
+        || reached.is_catch_all && request.probe(ANY_PATH, ANY_PATH).is_some_and(|any| any.was_stopped);
+    Some((!probe.was_stopped || stops_all()) && own.guards.include(&reached.guards))
 }

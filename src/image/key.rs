@@ -4,13 +4,13 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use coldgate_imaging::{Origin, Reading};
+use coldgate_imaging::{Dialect, Origin, Reading};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 
 use super::fetch::{Fetch, Head};
 use super::reader::Wish;
-use super::{Order, Reader};
-use crate::nginx::{Exchange, ProxyPass, Request};
+use super::{Order, Reader, lifetime};
+use crate::nginx::{Exchange, ProxyPass, Request, Url};
 
 /// Spaces part the key, so no text can pass for two parts. Nor can a key made of a host and a URI, by another
 /// location of the same cache, pass for one of these.
@@ -37,10 +37,13 @@ impl Order {
 impl Reader {
     /// As much of a result's key as a location that only passes the request on can know.
     pub fn key(&self, request: Request<'_>) -> Vec<u8> {
-        let Ok(wish) = self.read(request) else {
-            // The next server may read it all the same.
-            let accept = request.headers().get("Accept").unwrap_or_default();
-            return join(b"unread", &[request.host(), request.path(), request.args(), accept]);
+        // These dialects drop a signature. One that is not checked here must stay in the key, or a copy that is
+        // stored under it would be served to any URL. And what cannot be read here, the next server may read.
+        let drops_unchecked = self.grammar.dialect != Dialect::Native && self.grammar.keys.is_empty();
+        let Some(wish) = self.read(request).ok().filter(|_| !drops_unchecked) else {
+            let (path, accepted) =
+                (request.original_path().unwrap_or(request.path()), self.accepted(request).to_string());
+            return join(b"url", &[request.host(), path, request.args(), accepted.as_bytes()]);
         };
         let carried = wish.carried();
         let path = carried.as_ref().map_or(request.path(), |carried| carried.as_bytes());
@@ -71,29 +74,30 @@ impl Reader {
     }
 }
 
-/// The key of the source that `request`, a subrequest, would ask `server` for with `head`.
-pub(super) fn of_source(request: Request<'_>, fetch: &Fetch, server: &[u8], head: &Head<'_>) -> Vec<u8> {
-    let Reading { origin, version, .. } = &fetch.wish.reading;
-    // An operator's own header may choose among an origin's files, or open a private one. Its value may as well
-    // differ with each request, so it stays out of the key, and the source is shared less widely instead.
+/// The key of the source that `exchange`, a subrequest, would ask `server` for with `head`.
+pub(super) fn of_source(exchange: &Exchange, fetch: &Fetch, server: &[u8], head: &Head<'_>) -> Vec<u8> {
+    let (Reading { origin, version, .. }, request) = (&fetch.wish.reading, exchange.request());
     let scope = match origin {
-        _ if !head.has_unusual_fields() => &[][..],
-        Origin::Own { .. } => request.path(),
-        _ => fetch.rule.reader.location.as_bytes(),
+        // Each location has its own rules for hosts, addresses and certificates.
+        Origin::Remote(_) => [b"remote", fetch.rule.reader.location.as_bytes()].concat(),
+        // An operator's own header may choose among an origin's files, or open a private one. Its value may as
+        // well differ with each request, so it stays out of the key, and the source is shared less widely instead.
+        _ if !head.has_unusual_fields() => Vec::new(),
+        Origin::Own { .. } => request.path().into(),
+        Origin::Local { .. } => fetch.rule.reader.location.clone().into(),
     };
+    let (terms, configured) = (lifetime::terms(exchange, fetch.rule), &fetch.configured_key);
     join(
         b"source",
-        &[request.host(), server, head.host(), head.target, scope, version, &fetch.configured_key],
+        &[request.host(), server, head.host(), head.target, &scope, version, terms.as_bytes(), configured],
     )
 }
 
 /// `proxy_cache_key`, as if the request had been for the source.
 pub(super) fn configured<'x>(exchange: &'x Exchange, wish: &Wish) -> &'x [u8] {
-    let (request, evaluate) = (exchange.request(), || exchange.configured_key().unwrap_or_default());
-    match wish.carried() {
-        Some(carried) => request.with_url(carried.as_bytes(), wish.source_args(), evaluate),
-        None => request.with_args(wish.source_args(), evaluate),
-    }
+    let carried = wish.carried();
+    let url = Url { path: carried.as_deref().map(str::as_bytes), args: wish.source_args() };
+    exchange.request().with_url(url, || exchange.configured_key().unwrap_or_default())
 }
 
 fn join(start: &[u8], parts: &[&[u8]]) -> Vec<u8> {

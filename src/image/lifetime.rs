@@ -30,11 +30,23 @@ pub struct Lifetime {
     pub cache_control: CacheControl,
 }
 
+fn default(exchange: &Exchange, rule: &Rule) -> u64 {
+    exchange.settings().valid_for(200).unwrap_or(rule.cache_valid)
+}
+
+/// The settings by which a location gives a source its lifetime, as text for a key.
+pub fn terms(exchange: &Exchange, rule: &Rule) -> String {
+    let ignored = ["Cache-Control", "Expires", "X-Accel-Expires"]
+        .into_iter()
+        .filter(|name| exchange.settings().ignores(name));
+    ignored.fold(default(exchange, rule).to_string(), |terms, name| terms + "," + name)
+}
+
 impl Freshness<'_> {
     /// What the source has left now, in a location. Its results inherit the jitter, and expire with it.
     pub fn lifetime(&self, exchange: &Exchange, rule: &Rule) -> Lifetime {
         let now = process::unix_time();
-        let whole = Lifetime::of(self, exchange.settings().valid_for(200).unwrap_or(rule.cache_valid), now);
+        let whole = Lifetime::of(self, default(exchange, rule), now);
         let jitter =
             |left| if left == BRIEFLY { left } else { jittered(left, rule.ttl_jitter, process::random()) };
         Lifetime { until: whole.until.map(|until| now + jitter(until - now)), ..whole }
@@ -44,13 +56,21 @@ impl Freshness<'_> {
 impl Lifetime {
     /// This one, cut to end at `until`.
     pub fn ending(self, until: u64, now: u64) -> Self {
-        Self { until: Some(until), cache_control: shortened(self.cache_control, until.saturating_sub(now)) }
+        Self {
+            until: self.until.and(Some(until)),
+            cache_control: shortened(self.cache_control, until.saturating_sub(now)),
+        }
+    }
+
+    /// This one, unless it lasts beyond `time`.
+    pub fn ending_by(self, time: u64, now: u64) -> Self {
+        self.ending(self.until.map_or(time, |until| until.min(time)), now)
     }
 
     /// This one, for a makeshift that should soon be replaced.
     pub fn brief(self, now: u64) -> Self {
-        let cache_control = CacheControl { immutable: false, ..shortened(self.cache_control, BRIEFLY) };
-        Self { until: self.until.map(|until| until.min(now + BRIEFLY)), cache_control }
+        let brief = self.ending_by(now + BRIEFLY, now);
+        Self { cache_control: CacheControl { immutable: false, ..brief.cache_control }, ..brief }
     }
     /// What a source has left at `now`. `default` is for one that does not say.
     fn of(source: &Freshness<'_>, default: u64, now: u64) -> Self {

@@ -96,9 +96,9 @@ impl Order {
         }
     }
 
-    /// The query that `proxy_pass` sees.
-    pub fn source_args(&self) -> &[u8] {
-        self.wish.source_args()
+    /// What it asks for.
+    pub fn wish(&self) -> Rc<Wish> {
+        Rc::clone(&self.wish)
     }
 
     /// The upstream that its source would come from.

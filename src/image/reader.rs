@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use coldgate_imaging::{Accepted, Asked, Format, Grammar, Origin, Reading, Rejection};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 
-use crate::nginx::{Request, Template, process};
+use crate::nginx::{Request, Template, Url, process};
 
 /// What must be escaped for a decoded path to decode to itself again.
 const IN_PATH: &AsciiSet = &CONTROLS.add(b'%').add(b'?').add(b'#');
@@ -39,8 +39,11 @@ impl Reader {
             header: &|name| request.headers().get(name),
             now: process::unix_time(),
         })?;
-        let accept = || Accepted::parse(request.headers().values("Accept"), &self.formats);
-        Ok(Wish { accepted: reading.options.negotiates().then(accept), reading })
+        Ok(Wish { accepted: reading.options.negotiates().then(|| self.accepted(request)), reading })
+    }
+
+    pub(super) fn accepted(&self, request: Request<'_>) -> Accepted {
+        Accepted::parse(request.headers().values("Accept"), &self.formats)
     }
 }
 
@@ -52,6 +55,16 @@ impl Wish {
             Origin::Local { query, .. } => query.as_bytes(),
             Origin::Remote(_) => &[],
         }
+    }
+
+    /// What the variables of `proxy_pass` see.
+    pub fn source_url(&self) -> Url<'_> {
+        let path = if let Origin::Local { escaped, .. } = &self.reading.origin {
+            Some(escaped.as_bytes())
+        } else {
+            None
+        };
+        Url { path, args: self.source_args() }
     }
 
     /// The source that the URL carries, escaped: a URL, or a path without its query.

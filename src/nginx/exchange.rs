@@ -14,7 +14,7 @@ use super::pool::allocated;
 use super::route::{self, Route};
 use super::sys::*;
 use super::tries::Tries;
-use super::{Answer, Code, End, Event, Handler, Request, Setback, log, module};
+use super::{Answer, Code, End, Event, Handler, Request, Setback, Url, log, module};
 
 /// What becomes of a response.
 pub enum Flow {
@@ -111,12 +111,12 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    /// Runs `handler` without letting it start its upstream. `args` is the query that it sees.
+    /// Runs `handler` without letting it start its upstream. `url` is what it sees.
     /// The error is for the caller to return from its content handler.
     pub(super) fn create<'r>(
         request: Request<'r>,
         handler: Handler,
-        args: Option<&[u8]>,
+        url: Option<Url<'_>>,
         hooks: Box<dyn Hooks>,
     ) -> Result<&'r Self, Code> {
         let r = request.raw;
@@ -126,7 +126,7 @@ impl Exchange {
             let captures = Captures::of(request);
             (*bits(r)).set_aio(1);
             let run = || (handler.0)(r);
-            let code = args.map_or_else(run, |args| request.with_args(args, run));
+            let code = url.map_or_else(run, |url| request.with_url(url, run));
             (*bits(r)).set_aio(0);
             if code != DONE {
                 return Err(Code(code));
@@ -171,12 +171,12 @@ impl Exchange {
     }
 
     /// The body of a content handler: sets up `handler`'s upstream, and wakes `hooks` as soon as the request's
-    /// body is in. `args` is the query that variables in the `*_pass` directive see.
+    /// body is in. `url` is what variables in the `*_pass` directive see.
     /// The error is what `handler` failed with.
     pub fn begin(
         request: Request<'_>,
         handler: Handler,
-        args: Option<&[u8]>,
+        url: Option<Url<'_>>,
         hooks: impl Hooks,
     ) -> Result<Code, Code> {
         let r = request.raw;
@@ -184,7 +184,7 @@ impl Exchange {
         // body's `post_handler`, that call is the one that would have started the upstream.
         unsafe {
             let earlier = (*r).request_body;
-            let exchange = Self::create(request, handler, args, Box::new(hooks))?;
+            let exchange = Self::create(request, handler, url, Box::new(hooks))?;
             let body = (*r).request_body;
             let pending = body != earlier
                 && (*bits(r)).request_body_no_buffering() == 0

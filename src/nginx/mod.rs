@@ -56,7 +56,7 @@ pub use headers::Headers;
 pub use module::main_conf;
 pub use neighbours::{Guards, Handler, Neighbours, Upstreams};
 pub use remote::{Server, Tls};
-pub use request::{Code, Request};
+pub use request::{Code, Request, Url};
 pub use resolver::Resolution;
 pub use route::Found;
 pub use shared::{SharedBytes, SharedFlag, SharedFlags, SharedZone};

@@ -105,6 +105,12 @@ impl Neighbours<'_> {
         unsafe { (*self.core()).noname() != 0 }
     }
 
+    /// Whether it is `internal`.
+    pub fn is_internal(&self) -> bool {
+        // SAFETY: the configuration is live.
+        unsafe { (*self.core()).internal != 0 }
+    }
+
     /// Whether other blocks are nested in it.
     pub fn has_inner_blocks(&self) -> bool {
         // SAFETY: the configuration is live.

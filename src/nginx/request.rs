@@ -26,6 +26,14 @@ impl Code {
     }
 }
 
+/// What to show variables in place of a request's own URL.
+#[derive(Clone, Copy)]
+pub struct Url<'a> {
+    /// `None` leaves the path as it is.
+    pub path: Option<&'a [u8]>,
+    pub args: &'a [u8],
+}
+
 /// A request or subrequest, lent for the length of a callback.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Request<'r> {
@@ -152,27 +160,18 @@ impl<'r> Request<'r> {
         &whole[..memchr::memchr(b'?', whole).unwrap_or(whole.len())]
     }
 
-    /// Runs `work` while `$args` and `$request_uri` read as if the query were `args`.
-    pub fn with_args<T>(self, args: &[u8], work: impl FnOnce() -> T) -> T {
+    /// Runs `work` while `$uri`, `$args` and `$request_uri` read as if the request were for `url`.
+    pub fn with_url<T>(self, url: Url<'_>, work: impl FnOnce() -> T) -> T {
         // SAFETY: the request is live, and the strings put back are its own.
         unsafe {
-            let before = ((*self.raw).args, (*self.raw).unparsed_uri);
-            self.set_args(args);
+            let before = ((*self.raw).uri, (*self.raw).args, (*self.raw).unparsed_uri);
+            if let Some(path) = url.path.map(|path| self.pool().text(path)) {
+                ((*self.raw).uri, (*self.raw).unparsed_uri) = (path, path);
+            }
+            self.set_args(url.args);
             let result = work();
-            ((*self.raw).args, (*self.raw).unparsed_uri) = before;
+            ((*self.raw).uri, (*self.raw).args, (*self.raw).unparsed_uri) = before;
             inherit::forget_request_uri(self);
-            result
-        }
-    }
-
-    /// As `with_args`, with `path` for the request's own too.
-    pub fn with_url<T>(self, path: &[u8], args: &[u8], work: impl FnOnce() -> T) -> T {
-        // SAFETY: the request is live, and the strings put back are its own.
-        unsafe {
-            let (path, before) = (self.pool().text(path), ((*self.raw).uri, (*self.raw).unparsed_uri));
-            ((*self.raw).uri, (*self.raw).unparsed_uri) = (path, path);
-            let result = self.with_args(args, work);
-            ((*self.raw).uri, (*self.raw).unparsed_uri) = before;
             result
         }
     }

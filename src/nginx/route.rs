@@ -129,6 +129,7 @@ impl Exchange {
 
     /// Goes on after [`Hooks::try_again`](super::Hooks::try_again).
     pub fn fetch_again(&self) {
+        self.forget_failed_answer();
         self.proceed(Route::Origin);
     }
 
@@ -177,6 +178,10 @@ impl Exchange {
     fn create_request(&self) -> Option<()> {
         // SAFETY: nginx is about to send it. The head is in the first buffer, and the new one is in the pool.
         unsafe {
+            if (*self.request).request_body.is_null() {
+                // nginx has only replaced an earlier try's request if there is a body. It would be sent as one.
+                (*self.upstream).request_bufs = null_mut();
+            }
             self.original.create_request.filter(|create| create(self.request) == OK)?;
             let buffer = (*(*self.upstream).request_bufs).buf;
             if let Some(head) = log::guard(|| self.hooks.request(self, span((*buffer).pos, (*buffer).last)))?
@@ -307,6 +312,7 @@ unsafe extern "C" fn take_route(
             Route::Origin => exchange.prepare_try(),
             route @ (Route::Stale | Route::Socket(_)) => {
                 exchange.route.set(route);
+                exchange.end_tries();
                 (*u).peer.get = Some(get_local);
                 ((*u).peer.name, (*u).peer.tries) = (&raw mut PEER_NAME, 0);
                 (*u).request_bufs = null_mut();

@@ -7,7 +7,7 @@ use super::exchange::resume;
 use super::inherit::{self, Inherit};
 use super::pool::allocated;
 use super::sys::*;
-use super::{Exchange, Handler, Hooks, Request};
+use super::{Exchange, Handler, Hooks, Request, Url};
 
 /// What the module calls itself to an origin.
 pub const USER_AGENT: &str = concat!("coldgate/", env!("CARGO_PKG_VERSION"));
@@ -40,19 +40,19 @@ pub struct ProxyPass<'x> {
 }
 
 impl Exchange {
-    /// Starts a GET for this request's path with the query `args`, through `handler`. It carries none of the
+    /// Starts a GET for this request's path with the query of `url`, through `handler`. It carries none of the
     /// client's headers. `hooks` are woken to look it up and fetch it.
-    pub fn start_source(&self, handler: Handler, args: &[u8], hooks: impl Hooks) -> Option<()> {
+    pub fn start_source(&self, handler: Handler, url: Url<'_>, hooks: impl Hooks) -> Option<()> {
         // SAFETY: the request is live, and the subrequest shares its pool. nginx has posted it, so its write
         // handler runs next.
         unsafe {
             let on_end = (contain as _, std::ptr::from_ref(self).cast_mut().cast());
             let subrequest =
                 anonymous_subrequest(self.request(), (*self.request).uri, NGX_HTTP_SUBREQUEST_CLONE, on_end)?;
-            subrequest.set_args(args);
+            subrequest.set_args(url.args);
             self.captures.give_to(subrequest);
 
-            let created = Self::create(subrequest, handler, None, Box::new(hooks)).ok();
+            let created = Self::create(subrequest, handler, Some(url), Box::new(hooks)).ok();
             // This drops the handler's reference or, if it failed, the subrequest's own.
             ngx_http_finalize_request(subrequest.raw, DONE);
             let source = created?;

@@ -57,6 +57,28 @@ impl Exchange {
         self.tries.managed.get().is_some()
     }
 
+    /// Undoes what a failed answer's headers did to the entry. The next request is built by that: one whose answer
+    /// is not to be stored has the client's ranges and conditions.
+    pub(super) fn forget_failed_answer(&self) {
+        let Some(cacheable) = self.tries.managed.get() else { return };
+        // SAFETY: the upstream is idle.
+        unsafe {
+            (*self.upstream).set_cacheable(cacheable.into());
+            if let Some(cache) = (*self.request).cache.as_mut() {
+                (cache.valid_sec, cache.updating_sec, cache.error_sec) = (0, 0, 0);
+            }
+        }
+    }
+
+    /// Sees to it that nginx makes no other try, whatever earlier ones have left behind.
+    pub(super) fn end_tries(&self) {
+        self.tries.managed.set(None);
+        self.tries.is_pausing.set(false);
+        self.go_on_after(NGX_HTTP_UPSTREAM_FT_OFF);
+        // SAFETY: the upstream is live.
+        unsafe { (*self.upstream).peer.set_cached(0) };
+    }
+
     /// The `peer.init` of a first try, or of one after a pause.
     pub(super) fn prepare_try(&self) -> ngx_int_t {
         let u = self.upstream;
@@ -71,11 +93,6 @@ impl Exchange {
             }
             if self.tries.is_pausing.take() {
                 self.drop_new_states();
-                // The failed answer's headers have left their mark.
-                (*u).set_cacheable((self.tries.managed.get() == Some(true)).into());
-                if let Some(cache) = (*self.request).cache.as_mut() {
-                    (cache.valid_sec, cache.updating_sec, cache.error_sec) = (0, 0, 0);
-                }
             }
             (*u).peer.tries = self.tries.untried.get();
             if (*u).peer.tries > 0 { OK } else { self.start_balancer() }
@@ -197,6 +214,12 @@ unsafe extern "C" fn free_server(peer: *mut ngx_peer_connection_t, data: *mut c_
             if (*peer).cached() != 0 && !timed_out {
                 // The origin had closed a kept connection, which is no failure of its own.
                 exchange.go_on_after(NGX_HTTP_UPSTREAM_FT_ERROR);
+            } else if matches!(tries.balancer.get(), Balancer::Addresses(_))
+                && (*peer).tries > 1
+                && (*peer).connection.as_ref().is_none_or(|c| c.sent == 0)
+            {
+                // One try covers all the addresses of a name, since nothing remembers which cannot be reached.
+                exchange.go_on_after(NGX_HTTP_UPSTREAM_FT_ERROR | NGX_HTTP_UPSTREAM_FT_TIMEOUT);
             } else {
                 exchange.asks_to_pause(Setback::Silence(if timed_out { 504 } else { 502 }));
             }

@@ -142,7 +142,8 @@ impl Trip {
         let asked = asked.and_then(|value| parse_retry_after(value, process::unix_time()));
         let wait = backoff.next(retry, asked, process::random()).filter(|_| is_wanted()).filter(|_| {
             rule.with(self.name, |origin| {
-                !(rule.breaker.is_some() && origin.is_open()) && origin.take_retry(retry.budget)
+                !(rule.breaker.is_some() && !rule.dry_run && origin.is_open())
+                    && origin.take_retry(retry.budget)
             })
         });
         let Some(wait) = wait else { return false };
@@ -164,7 +165,7 @@ impl Trip {
 
     pub fn finished(&self, end: End) {
         self.note(match end {
-            End::Failed(_) => Some(false),
+            End::Failed(status) => Some(!is_failure(status)),
             End::Dropped if !self.is_answered.get() => None,
             // With no answer, it is an error status that has been stored.
             _ => Some(self.is_answered.get()),

@@ -93,7 +93,7 @@ fn begin_as(request: Request<'_>, renews: Option<Renewal>) -> Code {
         Ok(image) => image,
         Err(answered) => return answered,
     };
-    let args = image.as_ref().map(|order| order.source_args().to_vec());
+    let wish = image.as_ref().map(Order::wish);
 
     let visit = Visit {
         plan,
@@ -109,7 +109,7 @@ fn begin_as(request: Request<'_>, renews: Option<Renewal>) -> Code {
         failed: false.into(),
         took_over_update: false.into(),
     };
-    Exchange::begin(request, plan.handler, args.as_deref(), visit)
+    Exchange::begin(request, plan.handler, wish.as_ref().map(|wish| wish.source_url()), visit)
         .unwrap_or_else(|code| plan.image.as_ref().map_or(code, |rule| Order::explain(request, rule, code)))
 }
 

@@ -57,7 +57,11 @@ impl Backoff {
         self.last_wait = least + random % (most - least + 1);
         self.retries += 1;
         // All who were told the same time must not come back at that time.
-        Some(asked.unwrap_or(0).saturating_add(self.last_wait).min(retry.cap))
+        Some(match asked.unwrap_or(0) {
+            asked if asked > retry.cap => retry.cap - random % (retry.cap / 10 + 1),
+            asked if asked + self.last_wait > retry.cap => asked + random % (retry.cap - asked + 1),
+            asked => asked + self.last_wait,
+        })
     }
 }
 

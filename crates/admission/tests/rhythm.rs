@@ -92,8 +92,8 @@ fn waits_grow_to_the_cap_and_never_bunch() {
 fn retry_after_is_honoured_up_to_the_cap() {
     let wait = |asked, random| Backoff::default().next(&RETRY, Some(asked), random).unwrap();
     assert_eq!(
-        [wait(2000, 0), wait(2000, 200), wait(3_600_000, 7), wait(u64::MAX, 7)],
-        [2100, 2300, 5000, 5000]
+        [wait(2000, 0), wait(2000, 200), wait(4950, 7), wait(5000, 7), wait(u64::MAX, 7)],
+        [2100, 2300, 4957, 5000, 4993]
     );
     let read = ["3", "0.5", "Sun, 09 Sep 2001 01:46:47 GMT", "Sat, 08 Sep 2001 00:00:00 GMT", "soon"];
     let read = read.map(|value| parse_retry_after(value.as_bytes(), 1_000_000_000));

@@ -62,9 +62,7 @@ impl Hooks for Attempt {
             let server = self.fetch.remote.borrow().as_ref().map(server_of);
             let server = server.as_ref().map_or(exchange.proxy_pass().server, String::as_bytes);
             let draft = exchange.draft().expect("out of memory");
-            self.with_head(exchange, draft, |head| {
-                key::of_source(exchange.request(), &self.fetch, server, head)
-            })
+            self.with_head(exchange, draft, |head| key::of_source(exchange, &self.fetch, server, head))
         };
         Some(self.fetch.key.get_or_init(make).clone())
     }
@@ -93,14 +91,15 @@ impl Hooks for Attempt {
         let (Some(answer), fetch) = (exchange.answer(), &self.fetch) else { return Flow::Discard };
         if answer.status == 304 && exchange.cache().is_some_and(|cache| cache.expired_copy().is_some()) {
             withdraw(exchange);
+            // `open_file_cache` might find the copy once more.
+            fetch.bypasses.set(true);
             self.again(exchange);
             return Flow::Discard;
         }
         match fetch.judge(exchange, answer) {
             Verdict::Read => return self.accept(exchange, answer),
             Verdict::Redirect(remote) => {
-                fetch.remote.replace(Some(remote));
-                fetch.redirects.set(fetch.redirects.get() + 1);
+                fetch.redirect(exchange, answer, remote);
                 self.again(exchange);
             }
             Verdict::Lacking(status) => self.lack(exchange, status),
@@ -179,11 +178,11 @@ impl Attempt {
             fetch.seat.iter().for_each(|seat| seat.start_listening());
             // With no gate, nginx's lock is all there is to keep fetches apart.
             exchange.settings().use_lock(fetch.seat.is_none() && fetch.may_store);
-            if fetch.bypasses {
+            if fetch.bypasses.get() {
                 exchange.settings().bypass_cache();
             }
         }
-        let due = fetch.due.filter(|_| exchange.cache().is_none());
+        let due = fetch.due.filter(|_| exchange.cache().is_none() && !fetch.bypasses.get());
         match (due.map_or_else(|| exchange.look_up(), |due| exchange.look_up_early(due)), self.state.get()) {
             (Found::Nothing, _) => self.approach(exchange),
             (Found::Reading | Found::Locked, _) | (Found::Answer, State::Done) => {}
@@ -207,7 +206,7 @@ impl Attempt {
     /// The cache has nothing fresh.
     fn approach(&self, exchange: &Exchange) {
         let (fetch, request) = (&self.fetch, exchange.request());
-        let shares = fetch.may_store && !fetch.bypasses && !fetch.goes_itself.get();
+        let shares = fetch.may_store && !fetch.bypasses.get() && !fetch.goes_itself.get();
         if let (Some(seat), Some(cache)) =
             (&fetch.seat, exchange.cache().filter(|cache| shares && cache.may_store()))
         {

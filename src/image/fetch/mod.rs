@@ -52,13 +52,15 @@ pub struct Fetch {
     /// Whether it has stopped asking to follow another fetch.
     goes_itself: Cell<bool>,
     /// `proxy_cache_bypass` and `proxy_no_cache`, as they apply to the result.
-    bypasses: bool,
+    bypasses: Cell<bool>,
     may_store: bool,
     /// That of the first URL, wherever redirects lead.
     key: OnceCell<Vec<u8>>,
     /// The URL to ask next, if the source is not the operator's own.
     remote: RefCell<Option<Remote>>,
     redirects: Cell<u8>,
+    /// Until when all of them hold.
+    redirects_last: Cell<Option<u64>>,
     outcome: RefCell<Option<Outcome>>,
     is_over: Cell<bool>,
 }
@@ -84,11 +86,12 @@ impl Fetch {
             origin: plan.origin.as_ref(),
             due,
             goes_itself: false.into(),
-            bypasses: exchange.cache().is_some_and(|cache| cache.status() == CacheStatus::Bypass),
+            bypasses: exchange.cache().is_some_and(|cache| cache.status() == CacheStatus::Bypass).into(),
             may_store: exchange.cache().is_some_and(|cache| !cache.is_forbidden()),
             key: OnceCell::new(),
             remote: remote.into(),
             redirects: 0.into(),
+            redirects_last: None.into(),
             outcome: None.into(),
             is_over: false.into(),
         });
@@ -135,7 +138,7 @@ impl Fetch {
     }
 
     fn attempt(self: &Rc<Self>, exchange: &Exchange) {
-        if exchange.start_source(self.handler, self.wish.source_args(), Attempt::new(self)).is_none() {
+        if exchange.start_source(self.handler, self.wish.source_url(), Attempt::new(self)).is_none() {
             self.decide(Outcome::Done(Err(Failure::Status(500))));
         }
     }

@@ -6,7 +6,7 @@ use coldgate_admission::CacheControl;
 use coldgate_imaging::Remote;
 
 use super::Fetch;
-use crate::image::lifetime::{Freshness, Lifetime};
+use crate::image::lifetime::{BRIEFLY, Freshness, Lifetime};
 use crate::image::problem::{Failure, Problem};
 use crate::nginx::log::Level;
 use crate::nginx::{Answer, Exchange, process};
@@ -73,8 +73,20 @@ impl Fetch {
                 let whole = Freshness { age: None, ..said }.lifetime(exchange, self.rule);
                 whole.ending(cache.valid_until(), process::unix_time())
             }
-            None => said.lifetime(exchange, self.rule),
+            None => {
+                let own = said.lifetime(exchange, self.rule);
+                self.redirects_last.get().map_or(own, |time| own.ending_by(time, process::unix_time()))
+            }
         }
+    }
+
+    /// Goes on to `remote`. The source lives no longer than the redirect, which is for nobody in particular.
+    pub(super) fn redirect(&self, exchange: &Exchange, answer: Answer<'_>, remote: Remote) {
+        let Lifetime { until, cache_control } = self.lifetime(exchange, answer);
+        let said = cache_control.max_age.unwrap_or(0).max(BRIEFLY);
+        self.redirects_last.set(until.or(Some(process::unix_time() + said)));
+        self.redirects.set(self.redirects.get() + 1);
+        self.remote.replace(Some(remote));
     }
 
     /// Until when a 304 lets the expired copy live on. `None` if the copy's own header no longer holds.
