@@ -141,60 +141,6 @@ fn riffled<T: Sample>(tile: &[[T; TILE]; TILE]) -> [[T; TILE]; TILE] {
     result
 }
 
-/// Splits packed pixels of `N` channels into planes.
-///
-/// It works from the end and frees as it goes, so that a large picture is never in memory twice.
-pub(crate) fn split<const N: usize>(size: Size, mut packed: Vec<u8>) -> Vec<Plane> {
-    const BAND_PIXELS: usize = 1 << 20;
-    let mut planes: Vec<Plane> = (0..N).map(|_| Plane::filled(size, 0)).collect();
-    for start in (0..size.pixels() as usize).step_by(BAND_PIXELS).rev() {
-        let (pixels, _) = packed[start * N..].as_chunks::<N>();
-        let mut rest = planes.iter_mut().map(|plane| &mut plane.samples[start..]);
-        unpack(pixels, std::array::from_fn(|_| rest.next().expect("a plane for each channel")));
-        packed.truncate(start * N);
-        packed.shrink_to_fit();
-    }
-    planes
-}
-
-#[multiversion(targets = "simd")]
-fn unpack<const N: usize>(pixels: &[[u8; N]], mut planes: [&mut [u8]; N]) {
-    for plane in &mut planes {
-        *plane = &mut std::mem::take(plane)[..pixels.len()];
-    }
-    for (at, pixel) in pixels.iter().enumerate() {
-        for channel in 0..N {
-            planes[channel][at] = pixel[channel];
-        }
-    }
-}
-
-/// Packs one to four planes of one size into pixels.
-pub(crate) fn interleave<'a>(planes: impl IntoIterator<Item = &'a Plane>) -> Vec<u8> {
-    match planes.into_iter().map(|plane| &plane.samples[..]).collect::<Vec<_>>()[..] {
-        [grey] => grey.to_vec(),
-        [a, b] => pack([a, b]),
-        [a, b, c] => pack([a, b, c]),
-        [a, b, c, d] => pack([a, b, c, d]),
-        _ => unreachable!("a pixel has one to four channels"),
-    }
-}
-
-#[multiversion(targets = "simd")]
-fn pack<const N: usize>(mut planes: [&[u8]; N]) -> Vec<u8> {
-    let mut packed = vec![0; planes[0].len() * N];
-    let (pixels, _) = packed.as_chunks_mut::<N>();
-    for plane in &mut planes {
-        *plane = &plane[..pixels.len()];
-    }
-    for (at, pixel) in pixels.iter_mut().enumerate() {
-        for channel in 0..N {
-            pixel[channel] = planes[channel][at];
-        }
-    }
-    packed
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -211,14 +157,5 @@ mod tests {
             check(&wide);
             check(&wide.map(|sample| sample as u8));
         }
-    }
-
-    #[test]
-    fn splitting_and_interleaving_are_inverse_across_bands() {
-        let size = Size::new(1100, 1000);
-        let packed: Vec<u8> = (0..size.pixels() * 3).map(|index| (index % 251) as u8).collect();
-        let planes = split::<3>(size, packed.clone());
-        assert_eq!(planes[1].samples[..2], [1, 4]);
-        assert!(interleave(&planes) == packed);
     }
 }

@@ -87,6 +87,10 @@ impl<'a> Recipe<'a> {
         const FIXED: u64 = 3 << 20;
         let edits = &self.options.edits;
         let wide = self.may_have_alpha || edits.gamma.is_some();
+        if self.changes_nothing() && !wide {
+            // Three planes, and two in the making.
+            return FIXED + 5 * self.size().pixels();
+        }
         let filters = edits.blur.is_some() || edits.sharpen.is_some() || edits.median.is_some();
         let has_alpha = self.may_have_alpha || self.adds_background();
         // Five planes, and three in the making. A filter through alpha adds planes of 16 bits.

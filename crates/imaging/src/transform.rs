@@ -233,16 +233,17 @@ impl Job<'_> {
             let is_transparent = self.recipe.is_transparent(has_alpha) || self.animation.is_some();
             self.encoding(has_alpha).memory(size, is_transparent)
         };
-        let encoder = encoder(false).max(encoder(self.header.may_have_alpha));
+        // A photograph that may need a second try keeps its raster.
+        let spare = if self.rival.is_some() && !self.header.lossless { cost.frame } else { 0 };
+        let encoder = spare + encoder(false).max(encoder(self.header.may_have_alpha));
         let work = (cost.frame + self.recipe.memory()).max(encoder);
         let peak = match self.animation {
             // The decoder stays, and so do the screen and a file of up to a byte a pixel.
             Some(animation) => cost.working + work + size.pixels() * (8 + u64::from(animation.frames)),
             None => work.max(cost.frame + cost.working),
         };
-        // The stripped source, and the raster once more for a second try.
-        let rival = self.rival.map_or(0, |_| 2 * file + 2 * size.pixels());
+        let stripped = self.rival.map_or(0, |_| 2 * file);
         let profiles = 4 * self.header.icc.as_ref().map_or(0, Vec::len) as u64;
-        BASE_MEMORY + peak + rival + profiles
+        BASE_MEMORY + peak + stripped + profiles
     }
 }

@@ -30,12 +30,8 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn new(source: &'a [u8]) -> Result<Self, Error> {
         // SAFETY: libjpeg expects a zeroed struct, and zero is valid for each of its fields.
-        let mut reader = Self {
-            jpeg: Box::new(unsafe { mem::zeroed() }),
-            has_several_scans: false,
-            is_arithmetic: false,
-            source: PhantomData,
-        };
+        let jpeg = Box::new(unsafe { mem::zeroed() });
+        let mut reader = Self { jpeg, has_several_scans: false, is_arithmetic: false, source: PhantomData };
         let jpeg = &mut *reader.jpeg;
         jpeg.common.err = Errors::allocate();
         // SAFETY: the calls are in libjpeg's order, and `source` outlives the reader.
@@ -120,8 +116,9 @@ impl<'a> Reader<'a> {
         Ok(Decoded { raster: Raster { model, planes, alpha: None }, scales })
     }
 
-    /// Decodes the picture to packed pixels, each with a sample of every component, in the file's own model.
-    pub fn read_packed(&mut self, stop: Stop<'_>) -> Result<Vec<u8>, Error> {
+    /// The same as packed pixels, each with a sample of every component, in the file's own model.
+    pub fn read_packed(&mut self, eighths: u32, stop: Stop<'_>) -> Result<Vec<u8>, Error> {
+        (self.jpeg.scale_num, self.jpeg.scale_denom) = (eighths, 8);
         self.jpeg.out_color_space = self.jpeg.jpeg_color_space;
         let mut pace = Pace::new(stop);
         self.start(&mut pace)?;

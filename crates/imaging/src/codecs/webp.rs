@@ -12,7 +12,7 @@ use crate::stop::Pace;
 use crate::{Error, Stop};
 
 /// Method 3 weighs bytes against error: it saves about 5% on method 2, and takes twice as long.
-/// Up to this size, that is a few milliseconds. With alpha it gains nothing.
+/// Up to this size, that is a few milliseconds. With alpha it gains nothing, and frames are too many.
 const MAX_PIXELS_FOR_METHOD_3: u64 = 400_000;
 
 /// Both are a little above libwebp's defaults, which suit its slower methods.
@@ -24,12 +24,19 @@ const MAX_PLAYS: u32 = 0xFFFF;
 const MAX_MILLISECONDS: u32 = 0xFF_FFFF;
 
 /// Takes limited-range YCbCr with halved chroma.
-pub fn encode(mut raster: Raster, quality: u8, icc: Option<&[u8]>, stop: Stop<'_>) -> Result<Vec<u8>, Error> {
+pub fn encode(
+    mut raster: Raster,
+    quality: u8,
+    is_frame: bool,
+    icc: Option<&[u8]>,
+    stop: Stop<'_>,
+) -> Result<Vec<u8>, Error> {
     let mismatch = |()| Error::encoder("libwebp does not match its bindings");
     let mut config = WebPConfig::new().map_err(mismatch)?;
     let size = raster.size();
     config.quality = quality.into();
-    config.method = if size.pixels() <= MAX_PIXELS_FOR_METHOD_3 && raster.alpha.is_none() { 3 } else { 2 };
+    config.method =
+        if size.pixels() <= MAX_PIXELS_FOR_METHOD_3 && raster.alpha.is_none() && !is_frame { 3 } else { 2 };
     (config.filter_strength, config.sns_strength) = (FILTER_STRENGTH, NOISE_SHAPING);
     // Invisible pixels already have the colours that keep edges clean.
     config.exact = 1;

@@ -3,7 +3,7 @@
 //! Each format has a list of the blocks that a picture needs. Whatever else a file holds, known or
 //! not, is left out, and so is anything after its end.
 
-mod avif;
+pub mod avif;
 pub mod gif;
 mod jpeg;
 mod png;

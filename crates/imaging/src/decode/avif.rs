@@ -9,7 +9,7 @@ use crate::geometry::{Orientation, Size};
 use crate::plane::Plane;
 use crate::raster::Model;
 use crate::stop::Pace;
-use crate::{Error, Format, Stop};
+use crate::{Error, Format, Stop, container};
 
 /// The rows that are converted to RGB at once.
 const BAND_ROWS: u32 = 64;
@@ -20,6 +20,7 @@ const BAND_MARGIN: u32 = 2;
 struct Avif<'a> {
     reader: Reader<'a>,
     tone_map: Option<ToneMap>,
+    tiles: Option<usize>,
 }
 
 pub fn open(bytes: &[u8]) -> Result<Source<'_>, Error> {
@@ -36,7 +37,8 @@ pub fn open(bytes: &[u8]) -> Result<Source<'_>, Error> {
         may_have_alpha: facts.has_alpha,
     };
     let animation = Animation::new(facts.frames, facts.plays);
-    let pixels = Box::new(Avif { reader, tone_map: ToneMap::new(cicp) });
+    let pixels =
+        Box::new(Avif { reader, tone_map: ToneMap::new(cicp), tiles: container::avif::tiles(bytes) });
     Ok(Source { header, format: Some(Format::Avif), animation, pixels })
 }
 
@@ -62,9 +64,14 @@ impl Pixels for Avif<'_> {
         let coded = Size::new(facts.coded.width + 192, facts.coded.height + 192);
         let alpha = if facts.has_alpha { coded.pixels() * 3 / 2 } else { 0 };
         let buffer = (samples(coded) + alpha) * if facts.depth > 8 { 2 } else { 1 };
-        let notes = coded.pixels() * if facts.has_alpha { 8 } else { 4 };
-        // A still has a second buffer for filters, grain or its grid. A sequence has eight references more.
-        let working = notes + buffer * if facts.frames > 1 { 10 } else { 2 };
+        let notes = coded.pixels() * if facts.has_alpha { 24 } else { 12 };
+        // Filters and grain take a second buffer, and a sequence has eight references more.
+        let working = match self.tiles {
+            _ if facts.frames > 1 => notes + 10 * buffer,
+            // Tiles take turns in the decoder. With their overhang they may cover twice the picture.
+            Some(tiles @ 3..) => buffer + (notes + 2 * buffer) * 2 / tiles as u64,
+            _ => notes + 2 * buffer,
+        };
         match self.weights(&facts) {
             Some(_) => Cost { frame: samples(facts.shown), working, ..Cost::default() },
             None => packing(&facts).cost(shrink, working),

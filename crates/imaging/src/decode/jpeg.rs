@@ -16,7 +16,7 @@ pub fn open(bytes: &[u8]) -> Result<Source<'_>, Error> {
 }
 
 /// The larger scales in between have no SIMD, and take longer than a whole decode.
-fn eighths(shrink: f64) -> u32 {
+pub fn eighths(shrink: f64) -> u32 {
     let enough = |&eighths: &u32| shrink * f64::from(eighths) / 8.0 >= MIN_SHRINK_AFTER_DECODE;
     [1, 2, 3, 4].into_iter().find(enough).unwrap_or(8)
 }

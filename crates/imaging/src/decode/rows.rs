@@ -16,12 +16,17 @@ const MAX_UNREDUCED_PIXELS: u64 = 4_000_000;
 /// Averaging is a crude filter, so the resize must be left at least this much to do.
 const MIN_SHRINK_AFTER_REDUCING: f64 = 2.0;
 
+/// A picture of more pixels than this is halved already when that leaves the resize this little.
+const HUGE_PIXELS: u64 = 32_000_000;
+const MIN_SHRINK_AFTER_HALVING: f64 = 1.15;
+
 /// The sums of a square this large still fit 32 bits.
 const MAX_FACTOR: u32 = 64;
 
 /// How many times smaller each side is decoded. This holds for every source with alpha.
 pub fn reduction(size: Size, shrink: f64) -> u32 {
-    let wanted = ((shrink / MIN_SHRINK_AFTER_REDUCING) as u32).clamp(1, MAX_FACTOR);
+    let halves = size.pixels() > HUGE_PIXELS && shrink >= 2.0 * MIN_SHRINK_AFTER_HALVING;
+    let wanted = ((shrink / MIN_SHRINK_AFTER_REDUCING) as u32).clamp(1 + u32::from(halves), MAX_FACTOR);
     if size.pixels() > MAX_UNREDUCED_PIXELS { wanted } else { 1 }
 }
 

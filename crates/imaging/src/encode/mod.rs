@@ -39,15 +39,13 @@ impl Encoding {
             _ if stays_grey => {}
             Format::Png | Format::Gif => raster.make_rgb(),
             Format::Jpeg | Format::Webp | Format::Avif => {
-                raster.make_ycbcr(Chroma::Full);
-                fill_invisible(&mut raster);
-                raster.make_ycbcr(self.chroma());
+                make_lossy_planes(&mut raster, self.chroma());
             }
         }
         stop.check()?;
         match self.format {
             Format::Jpeg => jpeg_writer::encode(&raster, &quantisation(self.quality), icc, stop),
-            Format::Webp => webp::encode(limited_range(raster), self.quality, icc, stop),
+            Format::Webp => webp::encode(limited_range(raster), self.quality, false, icc, stop),
             Format::Avif => avif::encode(&raster, self.quality, icc),
             Format::Gif => Gif::still(raster, stop),
             Format::Png => png::encode(&raster, icc, stop),
@@ -57,7 +55,7 @@ impl Encoding {
     /// For a format that [animates](Format::animates). `plays` is 0 for ever.
     pub fn animator(self, size: Size, plays: u32) -> Result<Box<dyn Animator>, Error> {
         Ok(match self.format {
-            Format::Webp => Box::new(WebpAnimation::new(self, size, plays)?),
+            Format::Webp => Box::new(WebpAnimation::new(self.quality, size, plays)?),
             _ => Box::new(Gif::new(size, Some(plays))),
         })
     }
@@ -68,8 +66,9 @@ impl Encoding {
             Format::Jpeg => (0, 5, 5),
             Format::Png => (1 << 20, 6, 8),
             Format::Gif => (2 << 20, 12, 13),
-            Format::Webp => (2 << 20, 7, 30),
-            Format::Avif => (16 << 20, 30, 50),
+            Format::Webp => (2 << 20, 6, 24),
+            Format::Avif if self.chroma() == Chroma::Full => (16 << 20, 32, 36),
+            Format::Avif => (16 << 20, 22, 28),
         };
         fixed + size.pixels() * if has_alpha { with_alpha } else { opaque }
     }
@@ -83,6 +82,12 @@ pub(crate) trait Animator {
     fn len(&self) -> usize;
 
     fn finish(self: Box<Self>, stop: Stop<'_>) -> Result<Vec<u8>, Error>;
+}
+
+fn make_lossy_planes(raster: &mut Raster, chroma: Chroma) {
+    raster.make_ycbcr(Chroma::Full);
+    fill_invisible(raster);
+    raster.make_ycbcr(chroma);
 }
 
 /// Gives invisible pixels the colour of visible ones nearby.

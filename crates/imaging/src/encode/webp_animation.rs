@@ -1,8 +1,8 @@
 //! Writes an animated WebP. Each frame is encoded once, and holds only the blocks that change.
 
 use super::screen::{Area, Screen};
-use super::{Animator, Encoding};
-use crate::codecs::webp::{Muxer, Placement};
+use super::{Animator, limited_range, make_lossy_planes};
+use crate::codecs::webp::{self, Muxer, Placement};
 use crate::geometry::Size;
 use crate::plane::Plane;
 use crate::raster::{Chroma, Raster};
@@ -15,16 +15,16 @@ const BLOCK: usize = 16;
 const MIN_UNCHANGED_SHARE: f64 = 0.25;
 
 pub struct WebpAnimation {
-    encoding: Encoding,
+    quality: u8,
     muxer: Muxer,
     screen: Screen,
     length: usize,
 }
 
 impl WebpAnimation {
-    pub fn new(encoding: Encoding, size: Size, plays: u32) -> Result<Self, Error> {
+    pub fn new(quality: u8, size: Size, plays: u32) -> Result<Self, Error> {
         Ok(Self {
-            encoding,
+            quality,
             muxer: Muxer::animation(size, plays)?,
             screen: Screen::transparent(size),
             length: 0,
@@ -55,8 +55,9 @@ impl Animator for WebpAnimation {
 
         let alpha = if blends { Some(&mask) } else { frame.alpha.as_ref() };
         let planes = frame.planes.iter().map(|plane| area.cut(plane)).collect();
-        let part = Raster { model: frame.model, planes, alpha: alpha.map(|alpha| area.cut(alpha)) };
-        let file = self.encoding.encode(part, None, stop)?;
+        let mut part = Raster { model: frame.model, planes, alpha: alpha.map(|alpha| area.cut(alpha)) };
+        make_lossy_planes(&mut part, Chroma::Half);
+        let file = webp::encode(limited_range(part), self.quality, true, None, stop)?;
         self.length += file.len();
         self.muxer
             .push(&file, Placement { left: area.columns.start, top: area.rows.start, milliseconds, blends })

@@ -31,10 +31,10 @@ impl Avif<'_> {
         self.write(frames, |encoder, images| {
             (encoder.timescale, encoder.repetitionCount) = (1000, plays - 1);
             let flags = if images.len() == 1 { AVIF_ADD_IMAGE_FLAG_SINGLE } else { 0 };
-            // SAFETY: the encoder and the images are live.
-            images.iter().for_each(|&image| {
-                ok(unsafe { avifEncoderAddImage(encoder, image, milliseconds, flags as _) })
-            });
+            for &image in images {
+                // SAFETY: the encoder and the images are live.
+                ok(unsafe { avifEncoderAddImage(encoder, image, milliseconds, flags as _) });
+            }
         })
     }
 

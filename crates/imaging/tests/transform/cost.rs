@@ -22,8 +22,12 @@ fn questions(source: &[u8], query: &str) -> usize {
     };
     let (result, all) = stop_at(usize::MAX);
     assert!(result.is_ok());
+    // libwebp asks once more if it is stopped in its first pass.
     for last in [1, 2, all / 2, all * 3 / 4] {
-        assert!(matches!(stop_at(last), (Err(Error::Stopped), asked) if asked == last), "{query} at {last}");
+        assert!(
+            matches!(stop_at(last), (Err(Error::Stopped), asked) if asked <= last + 1),
+            "{query} at {last}"
+        );
     }
     all
 }

@@ -138,6 +138,23 @@ fn reads_planar_and_jpeg_tiles_that_overhang() {
 }
 
 #[test]
+fn jpeg_strips_meet_at_every_decoder_scale() {
+    let image = gradient(150, 100);
+    let strip = |top| jpeg(&image::imageops::crop_imm(&image, 0, top, 150, 48).to_image(), |_| ());
+    let tags: [(u16, &[u16]); 5] =
+        [(INTERPRETATION, &[6]), (COMPRESSION, &[7]), (BITS, &[8]), (SAMPLES, &[3]), (278, &[48])];
+    let source = tiff((150, 100), &tags, &[&strip(0), &strip(48), &strip(96)], &[]);
+    for width in [150, 60, 45, 30, 15] {
+        assert_alike(
+            &pixels(&source, &format!("w={width}&fmt=png")),
+            &gradient(width, width * 2 / 3),
+            6,
+            "strips",
+        );
+    }
+}
+
+#[test]
 fn follows_a_profile() {
     let tags: [(u16, &[u16]); 3] = [(INTERPRETATION, &[2]), (BITS, &[8]), (SAMPLES, &[3])];
     let source = tiff((1, 1), &tags, &[&IN_P3[..3]], &ColorProfile::new_display_p3().encode().unwrap());

@@ -33,9 +33,7 @@ struct Property<'a> {
 
 pub fn strip(meta: &[u8], data: &mut Data<'_>) -> Option<Vec<u8>> {
     let meta = meta.get(PLAIN.len()..)?;
-    let mut fields = Fields(find(meta, b"pitm")?);
-    let is_wide = fields.version()?.0 > 0;
-    let primary = item(&mut fields, is_wide)?;
+    let primary = primary(meta)?;
     let references = find(meta, b"iref").map_or(Some(Vec::new()), references)?;
     let properties = properties(find(meta, b"iprp")?)?;
 
@@ -66,6 +64,18 @@ pub fn strip(meta: &[u8], data: &mut Data<'_>) -> Option<Vec<u8>> {
         write_properties(&properties, &kept)?,
     ];
     Some(boxed(b"meta", &parts.concat()))
+}
+
+pub fn tiles(meta: &[u8]) -> Option<usize> {
+    let meta = meta.get(PLAIN.len()..)?;
+    let (primary, references) = (primary(meta)?, references(find(meta, b"iref")?)?);
+    references.iter().find(|grid| grid.kind == b"dimg" && grid.from == primary).map(|grid| grid.to.len())
+}
+
+fn primary(meta: &[u8]) -> Option<Item> {
+    let mut fields = Fields(find(meta, b"pitm")?);
+    let is_wide = fields.version()?.0 > 0;
+    item(&mut fields, is_wide)
 }
 
 fn item(fields: &mut Fields<'_>, is_wide: bool) -> Option<Item> {

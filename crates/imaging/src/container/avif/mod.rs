@@ -29,6 +29,11 @@ pub fn strip(file: &[u8]) -> Option<Vec<u8>> {
     Some(stripped)
 }
 
+/// How many tiles the picture is made of, if it is a grid.
+pub fn tiles(file: &[u8]) -> Option<usize> {
+    items::tiles(find(file, b"meta")?)
+}
+
 /// The content of the new `mdat` box.
 struct Data<'a> {
     file: &'a [u8],

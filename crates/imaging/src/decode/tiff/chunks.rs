@@ -32,9 +32,11 @@ enum Compression {
 }
 
 pub struct Chunks {
-    picture: Size,
+    pub picture: Size,
     /// Of a whole strip or tile.
     size: Size,
+    /// The scale of both sizes.
+    pub eighths: u32,
     compression: Compression,
     /// Where each is in the file: by plane, then down, then across.
     places: Vec<Range<usize>>,
@@ -112,11 +114,27 @@ impl Chunks {
             _ => cfg!(target_endian = "big"),
         };
         let (bits, samples) = (bits as usize, samples as usize);
-        Ok(Self { picture, size, compression, places, bits, samples, planes, is_big_endian })
+        Ok(Self { picture, size, eighths: 8, compression, places, bits, samples, planes, is_big_endian })
     }
 
     pub fn is_jpeg(&self) -> bool {
         matches!(self.compression, Compression::Jpeg(_))
+    }
+
+    /// Lets JPEG chunks be decoded smaller, if they then still meet at whole pixels.
+    pub fn scale(&mut self, eighths: u32) {
+        let meets = |side: u32, whole: u32| side.is_multiple_of(8) || side >= whole;
+        if self.is_jpeg()
+            && meets(self.size.width, self.picture.width)
+            && meets(self.size.height, self.picture.height)
+        {
+            self.eighths = eighths;
+            (self.picture, self.size) = (self.scaled(self.picture), self.scaled(self.size));
+        }
+    }
+
+    fn scaled(&self, size: Size) -> Size {
+        Size::new((size.width * self.eighths).div_ceil(8), (size.height * self.eighths).div_ceil(8))
     }
 
     pub fn bands(&self) -> usize {
@@ -184,12 +202,12 @@ impl Chunks {
             _ => Cow::Borrowed(stored),
         };
         let mut reader = Reader::new(&file)?;
-        let size = reader.size();
+        let size = self.scaled(reader.size());
         // The last strip may be cut to the picture, or a lone one padded to whole blocks.
         if size.width != self.size.width || size.height > self.size.height.next_multiple_of(16) {
             return Err(Error::broken("a JPEG strip or tile has the wrong size"));
         }
-        let pixels = reader.read_packed(stop)?;
+        let pixels = reader.read_packed(self.eighths, stop)?;
         let is_whole = pixels.len() == self.stride(size.width) * size.height as usize;
         is_whole.then_some(pixels).ok_or_else(|| Error::broken("a JPEG strip or tile has the wrong channels"))
     }

@@ -16,15 +16,15 @@ use tiff::tags::Tag;
 
 use super::rows::{Packing, Rows};
 use super::stoppable::{Stoppable, cause};
-use super::{Cost, Frame, Header, Pixels, Source};
+use super::{Cost, Frame, Header, Pixels, Scale, Source, jpeg};
 use crate::geometry::{Orientation, Size};
 use crate::{Error, Stop};
 use chunks::Chunks;
 use samples::Samples;
 use uninterpreted::Uninterpreted;
 
-/// For the values of one tag. The crate takes 32 bytes for each, and a press profile has 2 million.
-const MAX_TAG_BYTES: usize = 128 << 20;
+/// For the values of one tag. A press profile takes 2 MB, and the place of a tile 32 bytes.
+const MAX_TAG_BYTES: usize = 32 << 20;
 
 const DNG_VERSION: Tag = Tag::Unknown(50_706);
 
@@ -62,6 +62,8 @@ pub fn open(file: &[u8]) -> Result<Source<'_>, Error> {
 
 impl Pixels for Tiff<'_> {
     fn cost(&self, shrink: f64) -> Cost {
+        // Scaled JPEG chunks may be left with up to twice the side that reducing alone would give.
+        let shrink = if self.chunks.is_jpeg() { shrink / 2.0 } else { shrink };
         Cost {
             least_file_bytes: self.chunks.least_file_bytes(),
             ..self.packing.cost(shrink, self.chunks.memory())
@@ -71,7 +73,12 @@ impl Pixels for Tiff<'_> {
     fn next_frame(&mut self, shrink: f64, stop: Stop<'_>) -> Result<Frame, Error> {
         let Self { file, packing, chunks, samples } = self;
         let mut tags = Tags::new(Uninterpreted::new(file, stop)?)?;
-        let mut rows = Rows::new(*packing, shrink, stop);
+        if !packing.has_alpha {
+            chunks.scale(jpeg::eighths(shrink));
+        }
+        let (packing, scale) =
+            (Packing { size: chunks.picture, ..*packing }, f64::from(chunks.eighths) / 8.0);
+        let mut rows = Rows::new(packing, shrink * scale, stop);
         let (mut row, mut levels) = (vec![0; packing.row_bytes()], Vec::new());
         for band in 0..chunks.bands() {
             let band = chunks.read_band(band, file, &mut tags.0, stop)?;
@@ -83,7 +90,9 @@ impl Pixels for Tiff<'_> {
                 rows.push(&row)?;
             }
         }
-        rows.finish().map(Frame::still)
+        let mut decoded = rows.finish()?;
+        decoded.scales.iter_mut().for_each(|plane| *plane = Scale { x: plane.x * scale, y: plane.y * scale });
+        Ok(Frame::still(decoded))
     }
 }
 
