@@ -45,7 +45,7 @@ fn the_status_and_message_say_what_happened() {
         ("in.png ?w=4 -o out.jpg", 0, "image/jpeg"),
         ("in.png fmt=auto -o out.jpg", 0, "image/jpeg"),
         ("in.png fmt=webp -o out.jpg", 0, "image/webp"),
-        ("in.png -o out --accept image/avif", 0, "image/avif"),
+        ("in.png w=4 -o out --accept image/avif", 0, "image/avif"),
         ("in.png w=0 -o out", 2, "for w:"),
         ("in.png width=4 -o out", 2, "not an image option: width=4"),
         ("missing.png -o out", 1, "missing.png: "),

@@ -3,7 +3,7 @@
 use moxcms::{ColorProfile, DataColorSpace, Layout, Transform8BitExecutor, TransformOptions};
 use std::sync::Arc;
 
-use crate::plane::Plane;
+use crate::plane::{Plane, interleave, unpack};
 use crate::raster::{Model, Raster};
 
 /// Display P3 and Adobe RGB take about 550 bytes. A much larger profile outweighs a thumbnail.
@@ -83,18 +83,11 @@ impl Colours {
 /// Leaves RGB in the first three planes. It works in bands, so that the picture is never in memory twice.
 fn convert_planes(transform: &Transform8BitExecutor, planes: &mut [Plane]) {
     const BAND_PIXELS: usize = 1 << 14;
-    let (channels, length) = (planes.len(), planes[0].samples.len());
+    let length = planes[0].samples.len();
     for band in (0..length).step_by(BAND_PIXELS).map(|start| start..length.min(start + BAND_PIXELS)) {
-        let mut packed = vec![0; band.len() * channels];
-        for (channel, plane) in planes.iter().enumerate() {
-            let pairs = packed.chunks_exact_mut(channels).zip(&plane.samples[band.clone()]);
-            pairs.for_each(|(pixel, &sample)| pixel[channel] = sample);
-        }
-        let rgb = convert(transform, &packed, band.len());
-        for (channel, plane) in planes[..3].iter_mut().enumerate() {
-            let pairs = plane.samples[band.clone()].iter_mut().zip(rgb.as_chunks::<3>().0);
-            pairs.for_each(|(sample, pixel)| *sample = pixel[channel]);
-        }
+        let rgb = convert(transform, &interleave(&*planes, band.clone()), band.len());
+        let [red, green, blue, ..] = planes else { unreachable!("RGB and CMYK have three planes or more") };
+        unpack(rgb.as_chunks().0, [red, green, blue].map(|plane| &mut plane.samples[band.start..]));
     }
 }
 

@@ -1,5 +1,7 @@
 //! One channel of a picture.
 
+use std::ops::Range;
+
 use multiversion::multiversion;
 
 use crate::geometry::Size;
@@ -139,6 +141,45 @@ fn riffled<T: Sample>(tile: &[[T; TILE]; TILE]) -> [[T; TILE]; TILE] {
         (pair[0], pair[1]) = (a, b);
     }
     result
+}
+
+/// Deals packed pixels of `N` channels out to the starts of the planes.
+#[multiversion(targets = "simd")]
+pub(crate) fn unpack<const N: usize>(pixels: &[[u8; N]], mut planes: [&mut [u8]; N]) {
+    for plane in &mut planes {
+        *plane = &mut std::mem::take(plane)[..pixels.len()];
+    }
+    for (at, pixel) in pixels.iter().enumerate() {
+        for channel in 0..N {
+            planes[channel][at] = pixel[channel];
+        }
+    }
+}
+
+/// Packs the same `span` of one to four planes into pixels.
+pub(crate) fn interleave<'a>(planes: impl IntoIterator<Item = &'a Plane>, span: Range<usize>) -> Vec<u8> {
+    match planes.into_iter().map(|plane| &plane.samples[span.clone()]).collect::<Vec<_>>()[..] {
+        [grey] => grey.to_vec(),
+        [a, b] => pack([a, b]),
+        [a, b, c] => pack([a, b, c]),
+        [a, b, c, d] => pack([a, b, c, d]),
+        _ => unreachable!("a pixel has one to four channels"),
+    }
+}
+
+#[multiversion(targets = "simd")]
+fn pack<const N: usize>(mut planes: [&[u8]; N]) -> Vec<u8> {
+    let mut packed = vec![0; planes[0].len() * N];
+    let (pixels, _) = packed.as_chunks_mut::<N>();
+    for plane in &mut planes {
+        *plane = &plane[..pixels.len()];
+    }
+    for (at, pixel) in pixels.iter_mut().enumerate() {
+        for channel in 0..N {
+            pixel[channel] = planes[channel][at];
+        }
+    }
+    packed
 }
 
 #[cfg(test)]

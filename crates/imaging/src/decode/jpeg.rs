@@ -26,8 +26,8 @@ impl Pixels for Reader<'_> {
         let coefficients = self.samples(8);
         Cost {
             frame: self.samples(eighths(shrink)),
-            // Scans refine one another, so every coefficient is kept until the last.
-            working: if self.has_several_scans { 2 * coefficients } else { 0 },
+            // Scans refine one another, so every coefficient is kept until the last, in padded rows.
+            working: if self.has_several_scans { 2 * coefficients + coefficients / 16 } else { 0 },
             // A Huffman code for each block's mean takes at least a bit.
             least_file_bytes: if self.is_arithmetic { 0 } else { coefficients / 64 / 8 },
         }

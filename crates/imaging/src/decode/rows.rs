@@ -3,9 +3,11 @@
 //! A large picture that will be made much smaller is averaged in squares as it arrives, so that it
 //! is never in memory at its full size.
 
+use multiversion::multiversion;
+
 use super::{Cost, Decoded, Scale};
 use crate::geometry::Size;
-use crate::plane::Plane;
+use crate::plane::{Plane, unpack};
 use crate::raster::{Model, Raster};
 use crate::stop::Pace;
 use crate::{Error, Stop};
@@ -124,28 +126,16 @@ impl<'a> Rows<'a> {
 
     fn take<const N: usize>(&mut self, pixels: &[[u8; N]]) {
         if self.factor == 1 {
-            for (channel, plane) in self.planes.iter_mut().enumerate().take(N) {
-                plane.samples.extend(pixels.iter().map(|pixel| pixel[channel]));
-            }
-            return;
+            let mut planes = self.planes.iter_mut().map(|plane| {
+                let start = plane.samples.len();
+                plane.samples.resize(start + pixels.len(), 0);
+                &mut plane.samples[start..]
+            });
+            return unpack(pixels, std::array::from_fn(|_| planes.next().expect("a plane for each channel")));
         }
-        self.add(pixels);
+        add(self.sums.as_chunks_mut().0, pixels, self.packing.has_alpha);
         if self.received.is_multiple_of(self.factor) || self.received == self.packing.size.height {
             self.average::<N>((self.received - 1) % self.factor + 1);
-        }
-    }
-
-    /// With alpha, a colour counts as much as it can be seen.
-    fn add<const N: usize>(&mut self, pixels: &[[u8; N]]) {
-        if !self.packing.has_alpha {
-            let samples = pixels.as_flattened();
-            return self.sums.iter_mut().zip(samples).for_each(|(sum, &sample)| *sum += u32::from(sample));
-        }
-        for (sums, pixel) in self.sums.as_chunks_mut::<N>().0.iter_mut().zip(pixels) {
-            for channel in 0..N {
-                let value = if channel == N - 1 { 1 } else { u16::from(pixel[channel]) };
-                sums[channel] += u32::from(value * u16::from(pixel[N - 1]));
-            }
         }
     }
 
@@ -160,5 +150,20 @@ impl<'a> Rows<'a> {
             }
         }
         self.sums.fill(0);
+    }
+}
+
+/// With alpha, a colour counts as much as it can be seen.
+#[multiversion(targets = "simd")]
+fn add<const N: usize>(sums: &mut [[u32; N]], pixels: &[[u8; N]], has_alpha: bool) {
+    if !has_alpha {
+        let pairs = sums.as_flattened_mut().iter_mut().zip(pixels.as_flattened());
+        return pairs.for_each(|(sum, &sample)| *sum += u32::from(sample));
+    }
+    for (sums, pixel) in sums.iter_mut().zip(pixels) {
+        for channel in 0..N {
+            let value = if channel == N - 1 { 1 } else { u16::from(pixel[channel]) };
+            sums[channel] += u32::from(value * u16::from(pixel[N - 1]));
+        }
     }
 }

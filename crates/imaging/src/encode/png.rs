@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use crate::plane::interleave;
 use crate::raster::{Model, Raster};
 use crate::stop::Pace;
 use crate::{Error, Stop};
@@ -19,21 +20,15 @@ pub fn encode(raster: &Raster, icc: Option<&[u8]>, stop: Stop<'_>) -> Result<Vec
         (_, false) => png::ColorType::Rgb,
         (_, true) => png::ColorType::Rgba,
     };
-    let channels = info.color_type.samples();
     let mut bytes = Vec::new();
     let mut encoder = png::Encoder::with_info(&mut bytes, info).map_err(Error::encoder)?;
     encoder.set_deflate_compression(png::DeflateCompression::Level(3));
     encoder.set_filter(png::Filter::Adaptive);
     let mut writer = encoder.write_header().map_err(Error::encoder)?;
     let mut stream = writer.stream_writer_with_size(CHUNK_BYTES).map_err(Error::encoder)?;
-    let (mut packed, mut pace) = (vec![0; size.width as usize * channels], Pace::new(stop));
+    let (width, mut pace) = (size.width as usize, Pace::new(stop));
     for y in 0..size.height as usize {
-        for (channel, plane) in raster.planes.iter().chain(&raster.alpha).enumerate() {
-            packed
-                .chunks_exact_mut(channels)
-                .zip(plane.row(y))
-                .for_each(|(pixel, &sample)| pixel[channel] = sample);
-        }
+        let packed = interleave(raster.planes.iter().chain(&raster.alpha), y * width..(y + 1) * width);
         stream.write_all(&packed).map_err(Error::encoder)?;
         // Deflate spends as long on a byte as the other codecs do on a pixel.
         pace.advance(packed.len())?;

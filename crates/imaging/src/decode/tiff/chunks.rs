@@ -11,6 +11,7 @@ use tiff::tags::Tag;
 use super::fax::Fax;
 use super::{Tags, refusal};
 use crate::codecs::jpeg_reader::Reader;
+use crate::decode::jpeg;
 use crate::geometry::Size;
 use crate::{Error, Stop};
 
@@ -32,11 +33,11 @@ enum Compression {
 }
 
 pub struct Chunks {
-    pub picture: Size,
+    picture: Size,
     /// Of a whole strip or tile.
     size: Size,
     /// The scale of both sizes.
-    pub eighths: u32,
+    eighths: u32,
     compression: Compression,
     /// Where each is in the file: by plane, then down, then across.
     places: Vec<Range<usize>>,
@@ -121,20 +122,18 @@ impl Chunks {
         matches!(self.compression, Compression::Jpeg(_))
     }
 
-    /// Lets JPEG chunks be decoded smaller, if they then still meet at whole pixels.
-    pub fn scale(&mut self, eighths: u32) {
+    /// The eighths of their size that chunks are decoded at. JPEG ones can be smaller, if they then still
+    /// meet at whole pixels.
+    pub fn eighths_for(&self, shrink: f64) -> u32 {
         let meets = |side: u32, whole: u32| side.is_multiple_of(8) || side >= whole;
-        if self.is_jpeg()
-            && meets(self.size.width, self.picture.width)
-            && meets(self.size.height, self.picture.height)
-        {
-            self.eighths = eighths;
-            (self.picture, self.size) = (self.scaled(self.picture), self.scaled(self.size));
-        }
+        let Self { size, picture, .. } = self;
+        let scales = self.is_jpeg() && meets(size.width, picture.width) && meets(size.height, picture.height);
+        if scales { jpeg::eighths(shrink) } else { 8 }
     }
 
-    fn scaled(&self, size: Size) -> Size {
-        Size::new((size.width * self.eighths).div_ceil(8), (size.height * self.eighths).div_ceil(8))
+    pub fn scale(&mut self, eighths: u32) {
+        (self.eighths, self.picture, self.size) =
+            (eighths, scaled(self.picture, eighths), scaled(self.size, eighths));
     }
 
     pub fn bands(&self) -> usize {
@@ -202,7 +201,7 @@ impl Chunks {
             _ => Cow::Borrowed(stored),
         };
         let mut reader = Reader::new(&file)?;
-        let size = self.scaled(reader.size());
+        let size = scaled(reader.size(), self.eighths);
         // The last strip may be cut to the picture, or a lone one padded to whole blocks.
         if size.width != self.size.width || size.height > self.size.height.next_multiple_of(16) {
             return Err(Error::broken("a JPEG strip or tile has the wrong size"));
@@ -219,4 +218,9 @@ impl Chunks {
     fn stride(&self, width: u32) -> usize {
         (width as usize * (self.samples / self.planes) * self.bits).div_ceil(8)
     }
+}
+
+pub fn scaled(size: Size, eighths: u32) -> Size {
+    let side = |side: u32| (u64::from(side) * u64::from(eighths)).div_ceil(8) as u32;
+    Size::new(side(size.width), side(size.height))
 }

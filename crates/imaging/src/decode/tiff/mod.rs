@@ -16,10 +16,10 @@ use tiff::tags::Tag;
 
 use super::rows::{Packing, Rows};
 use super::stoppable::{Stoppable, cause};
-use super::{Cost, Frame, Header, Pixels, Scale, Source, jpeg};
+use super::{Cost, Frame, Header, Pixels, Scale, Source};
 use crate::geometry::{Orientation, Size};
 use crate::{Error, Stop};
-use chunks::Chunks;
+use chunks::{Chunks, scaled};
 use samples::Samples;
 use uninterpreted::Uninterpreted;
 
@@ -60,24 +60,28 @@ pub fn open(file: &[u8]) -> Result<Source<'_>, Error> {
     Ok(Source { header, format: None, animation: None, pixels })
 }
 
+impl Tiff<'_> {
+    /// The eighths of its size that the picture is decoded at, and the form of its rows then.
+    fn plan(&self, shrink: f64) -> (u32, Packing) {
+        // A picture with alpha is promised to be reduced by `Rows` alone.
+        let eighths = if self.packing.has_alpha { 8 } else { self.chunks.eighths_for(shrink) };
+        (eighths, Packing { size: scaled(self.packing.size, eighths), ..self.packing })
+    }
+}
+
 impl Pixels for Tiff<'_> {
     fn cost(&self, shrink: f64) -> Cost {
-        // Scaled JPEG chunks may be left with up to twice the side that reducing alone would give.
-        let shrink = if self.chunks.is_jpeg() { shrink / 2.0 } else { shrink };
-        Cost {
-            least_file_bytes: self.chunks.least_file_bytes(),
-            ..self.packing.cost(shrink, self.chunks.memory())
-        }
+        let (eighths, packing) = self.plan(shrink);
+        let cost = packing.cost(shrink * f64::from(eighths) / 8.0, self.chunks.memory());
+        Cost { least_file_bytes: self.chunks.least_file_bytes(), ..cost }
     }
 
     fn next_frame(&mut self, shrink: f64, stop: Stop<'_>) -> Result<Frame, Error> {
-        let Self { file, packing, chunks, samples } = self;
+        let (eighths, packing) = self.plan(shrink);
+        let Self { file, chunks, samples, .. } = self;
+        chunks.scale(eighths);
         let mut tags = Tags::new(Uninterpreted::new(file, stop)?)?;
-        if !packing.has_alpha {
-            chunks.scale(jpeg::eighths(shrink));
-        }
-        let (packing, scale) =
-            (Packing { size: chunks.picture, ..*packing }, f64::from(chunks.eighths) / 8.0);
+        let scale = f64::from(eighths) / 8.0;
         let mut rows = Rows::new(packing, shrink * scale, stop);
         let (mut row, mut levels) = (vec![0; packing.row_bytes()], Vec::new());
         for band in 0..chunks.bands() {
