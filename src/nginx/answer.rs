@@ -41,8 +41,8 @@ impl Exchange {
                 status: (*received).status_n as u16,
                 headers: Headers::new(&raw mut (*received).headers),
                 length: (*received).content_length_n.try_into().ok(),
-                chunked: (*received).chunked() != 0,
-                cached: (*bits(self.request)).cached() != 0,
+                chunked: bits(received).chunked() != 0,
+                cached: bits(self.request).cached() != 0,
             })
         }
     }
@@ -82,7 +82,7 @@ impl Exchange {
         let (last_try, header_sent) = unsafe {
             (
                 (*self.upstream).state.as_ref().map(|state| state.status as u16),
-                (*self.upstream).header_sent() != 0,
+                bits(self.upstream).header_sent() != 0,
             )
         };
         let intercepted =

@@ -58,7 +58,7 @@ impl Exchange {
                 ngx_pool_run_cleanup_file((*self.request).pool, (*cache.raw).file.fd);
             }
             (*self.request).cache = null_mut();
-            (*bits(self.request)).set_cached(0);
+            bits(self.request).set_cached(0);
         }
     }
 
@@ -101,7 +101,7 @@ impl Cache<'_> {
     /// What the lookup found, or what has been made of it since.
     pub fn status(self) -> CacheStatus {
         // SAFETY: the upstream is live.
-        match unsafe { (*self.exchange.upstream).cache_status() } {
+        match unsafe { bits(self.exchange.upstream).cache_status() } {
             NGX_HTTP_CACHE_BYPASS => CacheStatus::Bypass,
             NGX_HTTP_CACHE_EXPIRED => CacheStatus::Expired,
             NGX_HTTP_CACHE_STALE | NGX_HTTP_CACHE_UPDATING => CacheStatus::Stale,
@@ -114,31 +114,31 @@ impl Cache<'_> {
     /// Whether nginx has posted a background update of the stale copy being sent.
     pub fn has_update_posted(self) -> bool {
         // SAFETY: the entry is in the request's pool.
-        unsafe { (*self.raw).background() != 0 }
+        unsafe { bits(self.raw).background() != 0 }
     }
 
     /// Whether a thread is reading its file.
     pub fn is_reading(self) -> bool {
         // SAFETY: the entry is in the request's pool.
-        unsafe { (*self.raw).reading() != 0 }
+        unsafe { bits(self.raw).reading() != 0 }
     }
 
     /// Whether the request is waiting in nginx's lock.
     pub fn is_locked_out(self) -> bool {
         // SAFETY: the entry is in the request's pool.
-        unsafe { (*self.raw).waiting() != 0 }
+        unsafe { bits(self.raw).waiting() != 0 }
     }
 
     /// The stamp of the lock, if the request holds it. For an expired entry the lock is the UPDATING flag.
     pub fn lock(self) -> Option<u64> {
         // SAFETY: the entry is in the request's pool.
-        unsafe { ((*self.raw).updating() != 0).then(|| (*self.raw).lock_time as u64) }
+        unsafe { (bits(self.raw).updating() != 0).then(|| (*self.raw).lock_time as u64) }
     }
 
     /// Whether nothing so far keeps the answer from being stored.
     pub fn may_store(self) -> bool {
         // SAFETY: the upstream is live.
-        unsafe { (*self.exchange.upstream).cacheable() != 0 }
+        unsafe { bits(self.exchange.upstream).cacheable() != 0 }
     }
 
     /// Whether `proxy_cache_min_uses` is above 1.
@@ -198,7 +198,7 @@ impl Cache<'_> {
     /// Keeps nginx from falling back on the expired copy because of its `stale-if-error`.
     pub fn ignore_stale_if_error(self) {
         // SAFETY: the entry is in the request's pool.
-        unsafe { (*self.raw).set_stale_error(0) };
+        unsafe { bits(self.raw).set_stale_error(0) };
     }
 
     /// What will keep the answer, whose header has arrived, out of the cache. These are the tests that nginx
@@ -207,9 +207,9 @@ impl Cache<'_> {
         let (u, conf) = (self.exchange.upstream, self.exchange.conf.get());
         // SAFETY: the request and upstream are live, and nginx only reads the array.
         unsafe {
-            if (*u).buffering() == 0 || (*u).upgrade() != 0 {
+            if bits(u).buffering() == 0 || bits(u).upgrade() != 0 {
                 Some(Obstacle::Unbuffered)
-            } else if (*u).cacheable() == 0 {
+            } else if bits(u).cacheable() == 0 {
                 Some(Obstacle::Forbidden)
             } else if self.is_forbidden() {
                 Some(Obstacle::NoCacheCondition)
@@ -223,7 +223,7 @@ impl Cache<'_> {
     /// Keeps the answer, whose header has arrived, out of the cache.
     pub fn do_not_store(self) {
         // SAFETY: the upstream is live.
-        unsafe { (*self.exchange.upstream).set_cacheable(0) };
+        unsafe { bits(self.exchange.upstream).set_cacheable(0) };
     }
 
     /// For how many seconds after expiry nginx will serve the answer while updating, and on an error.
@@ -252,9 +252,9 @@ impl Cache<'_> {
         // does nothing the second time.
         unsafe {
             if self.is_locked_out() {
-                (*self.raw).set_waiting(0);
+                bits(self.raw).set_waiting(0);
                 let main = bits((*self.exchange.request).main);
-                (*main).set_blocked((*main).blocked() - 1);
+                main.set_blocked(main.blocked() - 1);
             }
             let file = (*self.exchange.upstream).pipe.as_ref().map_or(null_mut(), |pipe| pipe.temp_file);
             ngx_http_file_cache_free(self.raw, file);
@@ -266,7 +266,7 @@ impl Cache<'_> {
     pub(super) fn conclude(self, code: ngx_int_t) -> bool {
         // SAFETY: the entry is in the request's pool, and nginx only reads the array.
         unsafe {
-            if self.may_store() && matches!(code, 502 | 504) && (*self.raw).updated() == 0 {
+            if self.may_store() && matches!(code, 502 | 504) && bits(self.raw).updated() == 0 {
                 let valid = ngx_http_file_cache_valid((*self.exchange.conf.get()).cache_valid, code as _);
                 if valid > 0 {
                     ((*self.raw).valid_sec, (*self.raw).error) = (ngx_time() + valid, code as _);

@@ -22,9 +22,9 @@ pub fn release_orphan(orphan: Orphan) {
     unsafe {
         if let Some(cache) = caches().find(|&cache| id(cache) == orphan.key.cache) {
             with_node(cache, orphan.key.digest, |node| {
-                if node.updating() != 0 && node.lock_time as u64 == orphan.lock {
-                    node.set_updating(0);
-                    node.set_count(node.count().saturating_sub(1));
+                if bits(&raw mut *node).updating() != 0 && node.lock_time as u64 == orphan.lock {
+                    bits(&raw mut *node).set_updating(0);
+                    bits(&raw mut *node).set_count(bits(&raw mut *node).count().saturating_sub(1));
                 }
             });
         }
@@ -40,7 +40,7 @@ pub(super) unsafe fn forget_file(cache: *mut ngx_http_file_cache_t, digest: [u8;
     unsafe {
         with_node(cache, digest, |node| {
             (*(*cache).sh).size -= std::mem::take(&mut node.fs_size);
-            node.set_exists(0);
+            bits(&raw mut *node).set_exists(0);
         });
     }
 }

@@ -34,7 +34,7 @@ impl Captures {
                 (*r).captures = request.pool().zeroed(room);
                 (*r).captures.copy_from_nonoverlapping(self.offsets.as_ptr(), self.offsets.len());
                 (*r).captures_data = request.pool().text(&self.subject).data;
-                (*bits(r)).set_realloc_captures(0);
+                bits(r).set_realloc_captures(0);
             }
         }
     }

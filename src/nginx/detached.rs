@@ -34,7 +34,7 @@ impl<'r> Request<'r> {
     /// Whether no client waits for its response, as with a refresh or a `mirror`.
     pub fn is_background(self) -> bool {
         // SAFETY: the request is live.
-        unsafe { (*bits(self.raw)).background() != 0 }
+        unsafe { bits(self.raw).background() != 0 }
     }
 
     /// Whether `refresh_detached` started it. Nothing else makes a main request a background one.
@@ -102,8 +102,8 @@ fn connect_like(request: Request<'_>) -> Option<*mut ngx_connection_t> {
             (*event).handler = Some(on_event);
         }
         // At the end of its input, a connection is closed rather than kept alive.
-        (*(*c).read).set_eof(1);
-        (*(*c).write).set_ready(1);
+        bits((*c).read).set_eof(1);
+        bits((*c).write).set_ready(1);
 
         ((*c).listening, (*c).number, (*c).start_time) =
             ((*client).listening, (*client).number, ngx_current_msec);
@@ -118,8 +118,8 @@ fn connect_like(request: Request<'_>) -> Option<*mut ngx_connection_t> {
         (*c).addr_text = pool.text(bytes((*client).addr_text));
         (*c).buffer = allocated(ngx_create_temp_buf((*c).pool, 1));
         (*c).send_chain = Some(discard);
-        (*c).set_tcp_nodelay(ngx_connection_tcp_nodelay_e_NGX_TCP_NODELAY_DISABLED);
-        (*c).set_tcp_nopush(ngx_connection_tcp_nopush_e_NGX_TCP_NOPUSH_DISABLED);
+        bits(c).set_tcp_nodelay(ngx_connection_tcp_nodelay_e_NGX_TCP_NODELAY_DISABLED);
+        bits(c).set_tcp_nopush(ngx_connection_tcp_nopush_e_NGX_TCP_NOPUSH_DISABLED);
 
         let (http, clients) =
             (pool.zeroed::<ngx_http_connection_t>(1), (*(*request.raw).main).http_connection);
@@ -162,17 +162,17 @@ fn copy_request(original: Request<'_>, copy: Request<'_>) {
         (*to).write_event_handler = Some(ngx_http_request_empty_handler);
 
         let (was, is) = (bits(from), bits(to));
-        (*is).set_valid_location((*was).valid_location());
-        (*is).set_valid_unparsed_uri((*was).valid_unparsed_uri());
-        (*is).set_quoted_uri((*was).quoted_uri());
-        (*is).set_add_uri_to_alias((*was).add_uri_to_alias());
-        (*is).set_internal((*was).internal());
-        (*is).set_background(1);
-        (*is).set_header_only(1);
-        (*is).set_logged(1);
+        is.set_valid_location(was.valid_location());
+        is.set_valid_unparsed_uri(was.valid_unparsed_uri());
+        is.set_quoted_uri(was.quoted_uri());
+        is.set_add_uri_to_alias(was.add_uri_to_alias());
+        is.set_internal(was.internal());
+        is.set_background(1);
+        is.set_header_only(1);
+        is.set_logged(1);
         // As nginx does once it has read a request.
-        (*is).set_stat_reading(0);
-        (*is).set_stat_writing(1);
+        is.set_stat_reading(0);
+        is.set_stat_writing(1);
         count(c"ngx_stat_reading", -1);
         count(c"ngx_stat_writing", 1);
     }
@@ -220,13 +220,13 @@ unsafe extern "C" fn on_event(event: *mut ngx_event_t) {
     unsafe {
         let c = (*event).data.cast::<ngx_connection_t>();
         let r = (*c).data.cast::<ngx_http_request_t>();
-        if (*c).close() != 0 {
+        if bits(c).close() != 0 {
             Request::new(r).hold();
             ngx_http_finalize_request(r, ERROR);
-        } else if let Some(handler) = (*r).write_event_handler.filter(|_| (*event).write() != 0) {
-            if (*event).delayed() != 0 && (*event).timedout() != 0 {
-                (*event).set_delayed(0);
-                (*event).set_timedout(0);
+        } else if let Some(handler) = (*r).write_event_handler.filter(|_| bits(event).write() != 0) {
+            if bits(event).delayed() != 0 && bits(event).timedout() != 0 {
+                bits(event).set_delayed(0);
+                bits(event).set_timedout(0);
             }
             handler(r);
         }

@@ -37,7 +37,7 @@ impl Event {
     pub fn background(callback: impl Fn() + 'static) -> Self {
         let event = Self::new(callback);
         // SAFETY: nginx does not know the event yet.
-        unsafe { (*event.0.raw.get()).set_cancelable(1) };
+        unsafe { bits(event.0.raw.get()).set_cancelable(1) };
         event
     }
 
@@ -74,7 +74,7 @@ impl Inner {
     fn clear_timer(&self) {
         // SAFETY: the flag says that the event is in the timer tree.
         unsafe {
-            if (*self.raw.get()).timer_set() != 0 {
+            if bits(self.raw.get()).timer_set() != 0 {
                 ngx_del_timer(self.raw.get());
             }
         }
@@ -84,7 +84,7 @@ impl Inner {
         self.clear_timer();
         // SAFETY: the flag says that the event is in the queue.
         unsafe {
-            if (*self.raw.get()).posted() != 0 {
+            if bits(self.raw.get()).posted() != 0 {
                 ngx_delete_posted_event(self.raw.get());
             }
         }

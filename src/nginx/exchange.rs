@@ -124,10 +124,10 @@ impl Exchange {
         // `ngx_http_upstream_init`, which returns at once while `aio` is set.
         unsafe {
             let captures = Captures::of(request);
-            (*bits(r)).set_aio(1);
+            bits(r).set_aio(1);
             let run = || (handler.0)(r);
             let code = url.map_or_else(run, |url| request.with_url(url, run));
-            (*bits(r)).set_aio(0);
+            bits(r).set_aio(0);
             if code != DONE {
                 return Err(Code(code));
             }
@@ -187,8 +187,8 @@ impl Exchange {
             let exchange = Self::create(request, handler, url, Box::new(hooks))?;
             let body = (*r).request_body;
             let pending = body != earlier
-                && (*bits(r)).request_body_no_buffering() == 0
-                && ((*body).rest > 0 || ((*body).rest == 0 && (*body).last_saved() == 0));
+                && bits(r).request_body_no_buffering() == 0
+                && ((*body).rest > 0 || ((*body).rest == 0 && bits(body).last_saved() == 0));
             if pending {
                 (*body).post_handler = Some(resume);
             } else {
@@ -258,7 +258,7 @@ impl Exchange {
     /// Whether a thread is reading its cache file. The hooks are woken when that is done.
     pub fn is_busy(&self) -> bool {
         // SAFETY: the request is live.
-        unsafe { (*bits(self.request)).aio() != 0 }
+        unsafe { bits(self.request).aio() != 0 }
     }
 
     /// Cancels whatever would wake the hooks.
@@ -289,7 +289,7 @@ impl Exchange {
             (*self.request).read_event_handler =
                 Some(if watch { ngx_http_test_reading } else { ngx_http_block_reading });
             let read = (*(*self.request).connection).read;
-            if watch && ((*read).ready() != 0 || self.request().client_left()) {
+            if watch && (bits(read).ready() != 0 || self.request().client_left()) {
                 ngx_post_event(read, &raw mut ngx_posted_events);
             }
         }
@@ -300,7 +300,7 @@ impl Exchange {
         // SAFETY: the request is live, and whoever called the hooks holds another reference to it. While its
         // upstream runs, the read handler is nginx's check for a broken connection.
         unsafe {
-            (*self.upstream).set_cacheable(0);
+            bits(self.upstream).set_cacheable(0);
             (*self.request).read_event_handler.into_iter().for_each(|check| check(self.request));
         }
     }
@@ -323,7 +323,7 @@ unsafe fn run(exchange: *const Exchange) {
         let connection = (*r).connection;
         (*(*(*connection).log).data.cast::<ngx_http_log_ctx_t>()).current_request = r;
         if (*exchange).hidden_error.take() {
-            (*connection).set_error(1);
+            bits(connection).set_error(1);
         }
         (*exchange).request().hold();
         (*exchange).wake_hooks();

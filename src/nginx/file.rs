@@ -70,7 +70,7 @@ impl<'r> MappedFile<'r> {
                 let refused = matches!(opened.err, libc::ELOOP | libc::EMLINK);
                 return Err(io::Error::from_raw_os_error(if refused { libc::EACCES } else { opened.err }));
             }
-            if opened.is_dir() != 0 {
+            if bits(&opened).is_dir() != 0 {
                 return Err(io::ErrorKind::IsADirectory.into());
             }
             let file = BorrowedFd::borrow_raw(opened.fd).try_clone_to_owned();

@@ -47,7 +47,7 @@ unsafe extern "C" fn header(r: *mut ngx_http_request_t) -> ngx_int_t {
             Some(Flow::Send) => chain.next_header.map_or(ERROR, |next| next(r)),
             Some(Flow::Collect) => OK,
             Some(Flow::Discard) => {
-                (*bits(r)).set_header_only(1);
+                bits(r).set_header_only(1);
                 OK
             }
             None => ERROR,
@@ -68,7 +68,7 @@ unsafe extern "C" fn body(r: *mut ngx_http_request_t, mut link: *mut ngx_chain_t
             let piece = span((*buffer).pos, (*buffer).last);
             // NGX_ERROR would mark the client's connection as failed, so the upstream is failed instead.
             if !log::guard(|| source.hooks.collect(piece)).is_some_and(|flow| flow.is_continue()) {
-                (*source.upstream).set_error(1);
+                bits(source.upstream).set_error(1);
             }
             (*buffer).pos = (*buffer).last;
             link = (*link).next;

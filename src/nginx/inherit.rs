@@ -33,15 +33,17 @@ pub(super) fn variables(from: Request<'_>, to: Request<'_>, rule: impl Fn(&[u8])
             definitions.iter().map(|definition| rule(definition.name.as_bytes())).collect();
         for (index, _) in rules.iter().enumerate().filter(|(_, rule)| **rule == Inherit::Always) {
             if let Some(value) = ngx_http_get_flushed_variable(from.raw, index).as_mut() {
-                value.set_no_cacheable(0);
+                bits(&raw mut *value).set_no_cacheable(0);
             }
         }
         let values = std::mem::replace(&mut (*from.raw).variables, own);
 
         for (index, _) in rules.iter().enumerate().filter(|(_, rule)| **rule != Inherit::Never) {
             let mut value = values.add(index).read();
-            if value.no_cacheable() == 0 && (value.valid() != 0 || value.not_found() != 0) {
-                let len = if value.not_found() != 0 { 0 } else { value.len() as usize };
+            if bits(&value).no_cacheable() == 0
+                && (bits(&value).valid() != 0 || bits(&value).not_found() != 0)
+            {
+                let len = if bits(&value).not_found() != 0 { 0 } else { bits(&value).len() as usize };
                 value.data = to.pool().text(bytes(ngx_str_t { len, data: value.data })).data;
                 copy.add(index).write(value);
             }

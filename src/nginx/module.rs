@@ -1,7 +1,7 @@
 //! What nginx loads: the module's struct and its callbacks. Only this file names the safe side.
 
 use std::ffi::{c_char, c_void};
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
 use ngx::http::HttpModuleConfExt;
 
@@ -43,18 +43,25 @@ static mut MODULE: ngx_module_t = ngx_module_t {
     ..ngx_module_t::default()
 };
 
-const NAME: *const c_char = c"ngx_http_coldgate_module".as_ptr();
+#[cfg(feature = "module-list")]
+mod list {
+    use std::ptr::null;
 
-#[unsafe(export_name = "ngx_modules")]
-static mut MODULES: [*const ngx_module_t; 2] = [&raw const MODULE, null()];
+    use super::{MODULE, c_char, ngx_module_t};
 
-#[unsafe(export_name = "ngx_module_names")]
-static mut NAMES: [*const c_char; 2] = [NAME, null()];
+    const NAME: *const c_char = c"ngx_http_coldgate_module".as_ptr();
 
-/// The filters must run after `expires` and `add_header`, to have the last word on what may be cached, and
-/// before any filter that rewrites a body.
-#[unsafe(export_name = "ngx_module_order")]
-static mut ORDER: [*const c_char; 3] = [NAME, c"ngx_http_headers_filter_module".as_ptr(), null()];
+    #[unsafe(export_name = "ngx_modules")]
+    static mut MODULES: [*const ngx_module_t; 2] = [&raw const MODULE, null()];
+
+    #[unsafe(export_name = "ngx_module_names")]
+    static mut NAMES: [*const c_char; 2] = [NAME, null()];
+
+    /// The filters must run after `expires` and `add_header`, to have the last word on what may be cached, and
+    /// before any filter that rewrites a body. `config` says the same.
+    #[unsafe(export_name = "ngx_module_order")]
+    static mut ORDER: [*const c_char; 3] = [NAME, c"ngx_http_headers_filter_module".as_ptr(), null()];
+}
 
 pub(super) fn this() -> *mut ngx_module_t {
     &raw mut MODULE

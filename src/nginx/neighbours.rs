@@ -102,7 +102,7 @@ impl Neighbours<'_> {
     /// Whether this is an `if` or `limit_except` block, where the location's content handler may run.
     pub fn is_clause(&self) -> bool {
         // SAFETY: the configuration is live.
-        unsafe { (*self.core()).noname() != 0 }
+        unsafe { bits(self.core()).noname() != 0 }
     }
 
     /// Whether it is `internal`.
@@ -143,12 +143,14 @@ impl Neighbours<'_> {
 
     /// Whether `proxy_cache` names a cache.
     pub fn has_proxy_cache(&self) -> bool {
-        self.proxy().is_some_and(|proxy| proxy.cache() > 0)
+        // SAFETY: the configuration is live.
+        self.proxy().is_some_and(|proxy| unsafe { bits(proxy).cache() } == 1)
     }
 
     /// Whether `proxy_store` is on.
     pub fn has_proxy_store(&self) -> bool {
-        self.proxy().is_some_and(|proxy| proxy.store() > 0)
+        // SAFETY: the configuration is live.
+        self.proxy().is_some_and(|proxy| unsafe { bits(proxy).store() } == 1)
     }
 
     fn proxy(&self) -> Option<&ngx_http_upstream_conf_t> {
@@ -173,7 +175,7 @@ impl Neighbours<'_> {
     /// Whether the location is chosen by a prefix, or an exact path, which is then its name.
     pub fn is_chosen_by_name(&self) -> bool {
         // SAFETY: the configuration is live.
-        unsafe { (*self.core()).regex.is_null() && (*self.core()).named() == 0 }
+        unsafe { (*self.core()).regex.is_null() && bits(self.core()).named() == 0 }
     }
 
     /// Whether `resolver` names a server.

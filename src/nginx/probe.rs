@@ -22,12 +22,12 @@ impl<'r> Request<'r> {
         // and what that may change in the connection is put back.
         unsafe {
             let (r, c) = (probe.raw, (*probe.raw).connection);
-            let before = ((*c).error(), (*c).sendfile(), (*c).tcp_nopush());
-            (*c).set_error(0);
+            let before = (bits(c).error(), bits(c).sendfile(), bits(c).tcp_nopush());
+            bits(c).set_error(0);
             (*r).unparsed_uri = self.pool().text(escaped);
-            (*bits(r)).set_internal(0);
-            (*bits(r)).set_header_only(1);
-            (*bits(r)).set_valid_location(1);
+            bits(r).set_internal(0);
+            bits(r).set_header_only(1);
+            bits(r).set_valid_location(1);
             super::inherit::forget_all(probe);
 
             let phases = (*probe.core_main_conf()).phase_engine.handlers;
@@ -49,9 +49,9 @@ impl<'r> Request<'r> {
             if !was_stopped {
                 ngx_http_finalize_request(r, DONE);
             }
-            (*c).set_error(before.0);
-            (*c).set_sendfile(before.1);
-            (*c).set_tcp_nopush(before.2);
+            bits(c).set_error(before.0);
+            bits(c).set_sendfile(before.1);
+            bits(c).set_tcp_nopush(before.2);
             Some(Probe { request: probe, was_stopped })
         }
     }

@@ -24,7 +24,7 @@ impl Exchange {
     pub fn fetch_from(&self, server: &Server<'_>, addresses: &[IpAddr]) {
         // SAFETY: the upstream is idle, and the settings are the exchange's own.
         unsafe {
-            (*self.upstream).set_ssl(server.tls.is_some().into());
+            bits(self.upstream).set_ssl(server.tls.is_some().into());
             (*self.upstream).schema = literal(if server.tls.is_some() { "https://" } else { "http://" });
             #[cfg(ngx_http_ssl)]
             if let Some(Tls(context)) = server.tls {

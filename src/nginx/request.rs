@@ -68,7 +68,7 @@ impl<'r> Request<'r> {
         // SAFETY: a live request's main request is live.
         unsafe {
             let main = bits((*self.raw).main);
-            (*main).set_count((*main).count() + 1);
+            main.set_count(main.count() + 1);
         }
     }
 
@@ -81,7 +81,7 @@ impl<'r> Request<'r> {
     /// Whether nginx itself sent it to its present location.
     pub fn is_internal(self) -> bool {
         // SAFETY: the request is live.
-        unsafe { (*bits(self.raw)).internal() != 0 }
+        unsafe { bits(self.raw).internal() != 0 }
     }
 
     /// Whether the method is GET or HEAD.
@@ -93,7 +93,7 @@ impl<'r> Request<'r> {
     /// Whether nginx has seen the client leave.
     pub fn client_left(self) -> bool {
         // SAFETY: a live request has a connection.
-        unsafe { (*(*self.raw).connection).error() != 0 }
+        unsafe { bits((*self.raw).connection).error() != 0 }
     }
 
     /// The parent of a subrequest.
@@ -105,7 +105,7 @@ impl<'r> Request<'r> {
     /// Whether the client has left, even if nothing was watching for that.
     pub fn client_hung_up(self) -> bool {
         // SAFETY: a live request has a connection. epoll sets the flag whatever handles the event.
-        self.client_left() || unsafe { (*(*(*self.raw).connection).read).pending_eof() != 0 }
+        self.client_left() || unsafe { bits((*(*self.raw).connection).read).pending_eof() != 0 }
     }
 
     /// Whether it may be sent twice: its method is idempotent, and its body is kept.
@@ -114,7 +114,7 @@ impl<'r> Request<'r> {
         // SAFETY: the request is live.
         unsafe {
             (*self.raw).method & idempotent as ngx_uint_t != 0
-                && (*bits(self.raw)).request_body_no_buffering() == 0
+                && bits(self.raw).request_body_no_buffering() == 0
         }
     }
 
@@ -150,7 +150,7 @@ impl<'r> Request<'r> {
     /// The path as the client wrote it, unless nginx has put another in its place.
     pub fn original_path(self) -> Option<&'r [u8]> {
         // SAFETY: the request is live.
-        (unsafe { (*bits(self.raw)).valid_unparsed_uri() } != 0).then(|| self.raw_path())
+        (unsafe { bits(self.raw).valid_unparsed_uri() } != 0).then(|| self.raw_path())
     }
 
     /// The path of `$request_uri`, as the client wrote it.
@@ -283,7 +283,7 @@ impl<'r> Request<'r> {
         unsafe {
             let pages = (*self.core_conf()).error_pages.as_ref();
             let pages = pages.map_or(&[][..], |pages| pages.as_slice::<ngx_http_err_page_t>());
-            (*bits(self.raw)).error_page() == 0 && pages.iter().any(|page| page.status == status as ngx_int_t)
+            bits(self.raw).error_page() == 0 && pages.iter().any(|page| page.status == status as ngx_int_t)
         }
     }
 

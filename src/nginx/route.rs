@@ -102,8 +102,8 @@ impl Exchange {
                 return self.look_up();
             }
             ((*entry).valid_sec, (*entry).updating_sec, (*entry).error_sec) = (0, 0, 0);
-            (*u).set_cache_status(NGX_HTTP_CACHE_EXPIRED);
-            (*bits(r)).set_cached(0);
+            bits(u).set_cache_status(NGX_HTTP_CACHE_EXPIRED);
+            bits(r).set_cached(0);
             if !self.is_source.get() {
                 self.settings().use_stale_on_failure();
             }
@@ -201,7 +201,7 @@ impl Exchange {
         self.cancel_wake();
         self.listen_for_answer();
         // SAFETY: the settings are this exchange's own. `create_request` turns the cache on again.
-        unsafe { (*self.conf.get()).set_cache(0) };
+        unsafe { bits(self.conf.get()).set_cache(0) };
         self.enter(route);
     }
 
@@ -282,7 +282,7 @@ pub(super) unsafe extern "C" fn create_request(r: *mut ngx_http_request_t) -> ng
     unsafe {
         let exchange = Exchange::of((*r).upstream);
         let conf = exchange.conf.get();
-        (*conf).set_cache((*exchange.original.conf).cache());
+        bits(conf).set_cache(bits(exchange.original.conf).cache());
         let route = exchange.route.take();
         let to_origin = matches!(route, Route::Origin);
         exchange.route.set(route);
@@ -316,7 +316,7 @@ unsafe extern "C" fn take_route(
                 (*u).peer.get = Some(get_local);
                 ((*u).peer.name, (*u).peer.tries) = (&raw mut PEER_NAME, 0);
                 (*u).request_bufs = null_mut();
-                (*u).set_ssl(0);
+                bits(u).set_ssl(0);
                 OK
             }
             Route::Park | Route::Parked => {
@@ -345,9 +345,9 @@ unsafe extern "C" fn get_local(peer: *mut ngx_peer_connection_t, _: *mut c_void)
         ((*c).send, (*c).send_chain) = (ngx_io.send, ngx_io.send_chain);
         ((*(*c).read).log, (*(*c).write).log) = ((*peer).log, (*peer).log);
         (*c).type_ = libc::SOCK_STREAM;
-        (*c).set_tcp_nodelay(ngx_connection_tcp_nodelay_e_NGX_TCP_NODELAY_DISABLED);
-        (*c).set_tcp_nopush(ngx_connection_tcp_nopush_e_NGX_TCP_NOPUSH_DISABLED);
-        (*(*c).write).set_ready(1);
+        bits(c).set_tcp_nodelay(ngx_connection_tcp_nodelay_e_NGX_TCP_NODELAY_DISABLED);
+        bits(c).set_tcp_nopush(ngx_connection_tcp_nopush_e_NGX_TCP_NOPUSH_DISABLED);
+        bits((*c).write).set_ready(1);
         if ngx_event_actions.add_conn.is_some_and(|add| add(c) == OK) { DONE } else { ERROR }
     }
 }

@@ -34,7 +34,8 @@ impl Settings<'_> {
 
     /// Whether the location has a cache.
     pub fn has_cache(&self) -> bool {
-        self.configured().cache() > 0
+        // SAFETY: the configuration is live.
+        unsafe { bits(self.configured()).cache() == 1 }
     }
 
     /// `proxy_cache_lock_timeout`, in milliseconds.
@@ -157,7 +158,7 @@ impl Settings<'_> {
         // SAFETY: the upstream is live and has not started. Zero is "no limit", whether this nginx keeps the
         // rate as a number or as a pointer.
         unsafe {
-            (*self.0.upstream).set_buffering(on.into());
+            bits(self.0.upstream).set_buffering(on.into());
             (&raw mut (*self.0.conf.get()).limit_rate).write_bytes(0, 1);
         }
     }

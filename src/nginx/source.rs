@@ -123,7 +123,7 @@ impl Exchange {
                 context.key_start.data == self.original.schema.data,
                 "unknown layout of the proxy module"
             );
-            let verbatim = context.uri.len == 0 && (*bits(self.request)).valid_unparsed_uri() != 0;
+            let verbatim = context.uri.len == 0 && bits(self.request).valid_unparsed_uri() != 0;
             ProxyPass {
                 server: bytes(context.key_start),
                 uri: bytes(context.uri),
@@ -179,8 +179,8 @@ unsafe extern "C" fn contain(sr: *mut ngx_http_request_t, parent: *mut c_void, _
     // SAFETY: `start_source` passed the parent exchange, which is in the live subrequest's pool.
     unsafe {
         let (parent, connection) = (&*parent.cast::<Exchange>(), (*sr).connection);
-        if (*connection).error() != 0 {
-            (*connection).set_error(0);
+        if bits(connection).error() != 0 {
+            bits(connection).set_error(0);
             parent.hidden_error.set(true);
         }
         super::log::guard(|| parent.waker().post());

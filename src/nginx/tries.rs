@@ -48,7 +48,7 @@ impl Exchange {
     pub fn manage_tries(&self) {
         // SAFETY: the upstream is idle, and the settings are this exchange's own.
         unsafe {
-            self.tries.managed.set(Some((*self.upstream).cacheable() != 0));
+            self.tries.managed.set(Some(bits(self.upstream).cacheable() != 0));
             ((*self.conf.get()).next_upstream_tries, (*self.conf.get()).next_upstream_timeout) = (0, 0);
         }
     }
@@ -63,7 +63,7 @@ impl Exchange {
         let Some(cacheable) = self.tries.managed.get() else { return };
         // SAFETY: the upstream is idle.
         unsafe {
-            (*self.upstream).set_cacheable(cacheable.into());
+            bits(self.upstream).set_cacheable(cacheable.into());
             if let Some(cache) = (*self.request).cache.as_mut() {
                 (cache.valid_sec, cache.updating_sec, cache.error_sec) = (0, 0, 0);
             }
@@ -76,7 +76,7 @@ impl Exchange {
         self.tries.is_pausing.set(false);
         self.go_on_after(NGX_HTTP_UPSTREAM_FT_OFF);
         // SAFETY: the upstream is live.
-        unsafe { (*self.upstream).peer.set_cached(0) };
+        unsafe { bits(&raw mut (*self.upstream).peer).set_cached(0) };
     }
 
     /// The `peer.init` of a first try, or of one after a pause.
@@ -178,7 +178,7 @@ unsafe extern "C" fn get_server(peer: *mut ngx_peer_connection_t, _: *mut c_void
         let tries = &exchange.tries;
         if tries.is_pausing.get() {
             if tries.hid_error.take() {
-                (*(*exchange.request).connection).set_error(1);
+                bits((*exchange.request).connection).set_error(1);
             }
             (*(*exchange.request).upstream_states).nelts -= 1;
             return exchange.park();
@@ -210,8 +210,8 @@ unsafe extern "C" fn free_server(peer: *mut ngx_peer_connection_t, data: *mut c_
             let timed_out = (*peer)
                 .connection
                 .as_ref()
-                .is_some_and(|c| (*c.read).timedout() | (*c.write).timedout() != 0);
-            if (*peer).cached() != 0 && !timed_out {
+                .is_some_and(|c| bits(c.read).timedout() | bits(c.write).timedout() != 0);
+            if bits(peer).cached() != 0 && !timed_out {
                 // The origin had closed a kept connection, which is no failure of its own.
                 exchange.go_on_after(NGX_HTTP_UPSTREAM_FT_ERROR);
             } else if matches!(tries.balancer.get(), Balancer::Addresses(_))
@@ -237,8 +237,8 @@ unsafe extern "C" fn free_server(peer: *mut ngx_peer_connection_t, data: *mut c_
                 tries.untried.set(untried);
             }
             // nginx would not go on for a client that has left, but others may be waiting.
-            tries.hid_error.set((*client).error() != 0);
-            (*client).set_error(0);
+            tries.hid_error.set(bits(client).error() != 0);
+            bits(client).set_error(0);
         }
     }
 }

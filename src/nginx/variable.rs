@@ -34,10 +34,10 @@ unsafe fn write(request: Request<'_>, out: *mut ngx_http_variable_value_t, value
         match value {
             Some(value) => {
                 (*out).data = request.pool().text(value.as_bytes()).data;
-                (*out).set_len(value.len() as _);
-                (*out).set_valid(1);
+                bits(out).set_len(value.len() as _);
+                bits(out).set_valid(1);
             }
-            None => (*out).set_not_found(1),
+            None => bits(out).set_not_found(1),
         }
     }
 }
@@ -63,7 +63,7 @@ unsafe extern "C" fn get(
     let fill = || unsafe {
         let (request, variable) = (Request::new(r), &*std::ptr::with_exposed_provenance::<Variable>(data));
         write(request, out, (variable.get)(request));
-        (*out).set_no_cacheable(1);
+        bits(out).set_no_cacheable(1);
     };
     log::guard(fill).map_or(ERROR, |()| OK)
 }

@@ -48,7 +48,7 @@ pub fn listen(callback: fn()) -> io::Result<()> {
         ((*connection.read).log, (*connection.write).log) = (log, log);
         (*connection.read).handler = Some(heard);
         // Like the channel to the master, it is meant to be open at exit.
-        (*connection.read).set_channel(1);
+        bits(connection.read).set_channel(1);
         let add = ngx_event_actions.add.ok_or(io::ErrorKind::Unsupported)?;
         add(connection.read, COLDGATE_READ_EVENT, COLDGATE_CLEAR_EVENT)
     };

@@ -23,7 +23,8 @@ sub free_port {
 }
 
 $ENV{TEST_NGINX_BINARY} //= $ENV{NGINX_BINARY} // 'nginx';
-$ENV{TEST_NGINX_LOAD_MODULES} = $MODULE;
+# An empty name is for an nginx that has the module built in.
+$ENV{TEST_NGINX_LOAD_MODULES} = $MODULE if $MODULE;
 $ENV{TEST_NGINX_REUSE_PORT} = 1;
 $ENV{TEST_NGINX_SERVROOT} = "$SCRATCH/servroot";
 $ENV{TEST_NGINX_SCRATCH} = $SCRATCH;
