@@ -107,7 +107,7 @@ my %cases = (
     redirect => [502, sub { $_->answer(status => 302, Location => '/elsewhere', body => $jpeg) }],
     encoded => [502, sub { $_->answer(body => 'x', 'Content-Encoding' => 'br') }],
     short => [502, sub { $_->answer(body => $jpeg, upto => length $half); $_->break_off }],
-    unfinished => [502, sub { $_->finish($chunked . $chunk->($half)) }],
+    unfinished => [502, sub { $_->finish($chunked . $chunk->($half)); $_->break_off }],
     unmarked => [422, sub { $_->answer(body => $half, 'Content-Length' => undef) }],
     silent => [504, sub { }],
     stalled => [504, sub { $_->answer(body => $jpeg, upto => 9) }],

@@ -44,6 +44,7 @@ sub answer {
         my $record = sub { pack 'CCnnxxa*', 1, $_[0], 1, length $_[1], $_[1] };
         return $self->finish($record->(6, "Status: $status\r\n$head\r\n$body") . $record->(6, '') . $record->(3, "\0" x 8));
     }
+    $self->{unmarked} = !defined $headers{'Content-Length'};
     $head = "HTTP/1.1 $status Whatever\r\n$head\r\n";
     return $self->finish($head . $body) unless defined $upto;
     $self->{rest} = substr $body, $upto;
@@ -63,7 +64,7 @@ sub finish {
     my ($self, $bytes) = @_;
     $self->{over} = 1;
     send_bytes($self->{socket}, $bytes // $self->{rest});
-    hang_up($self->{socket}) if !$self->{head} || $self->header('Connection') eq 'close';
+    hang_up($self->{socket}) if !$self->{head} || $self->{unmarked} || $self->header('Connection') eq 'close';
 }
 
 sub break_off {
