@@ -1,5 +1,6 @@
 //! The `coldgate` command.
 
+mod manual;
 mod samples;
 mod transform;
 
@@ -8,12 +9,11 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+const EXIT_STATUS: &str = "0 on success, 1 if a file cannot be used, 2 for a mistake in the arguments.";
+
 /// Tools for the coldgate nginx module.
 #[derive(Parser)]
-#[command(name = "coldgate", version)]
-#[command(
-    after_help = "Exit status: 0 on success, 1 if a file cannot be used, 2 for a mistake in the arguments."
-)]
+#[command(name = "coldgate", version, after_help = format!("Exit status: {EXIT_STATUS}"))]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -28,6 +28,8 @@ enum Command {
         /// The directory to write to; it is created if missing
         dir: PathBuf,
     },
+    /// Print the manual page, for 'man -l -'
+    Manual,
 }
 
 /// Why a command failed.
@@ -49,6 +51,7 @@ fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Transform(arguments) => transform::run(&arguments),
         Command::Samples { dir } => samples::run(&dir),
+        Command::Manual => manual::run(),
     };
     let (status, message) = match outcome {
         Ok(()) => return ExitCode::SUCCESS,

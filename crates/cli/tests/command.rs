@@ -56,3 +56,13 @@ fn the_status_and_message_say_what_happened() {
         assert!(got == status && message.contains(words), "{arguments}: {got}, {message}");
     }
 }
+
+#[test]
+fn the_manual_page_has_each_subcommand_and_its_options() {
+    let output = Command::new(env!("CARGO_BIN_EXE_coldgate")).arg("manual").output().unwrap();
+    let page = String::from_utf8(output.stdout).unwrap();
+    for words in [".TH COLDGATE 1", ".SS transform", r"\-\-accept", ".SS samples", "2 for a mistake"] {
+        assert!(page.contains(words), "{words} is not in {page}");
+    }
+    assert_eq!(page.matches(".SH SYNOPSIS").count(), 1);
+}
