@@ -1,8 +1,15 @@
-# make run     build, and start nginx with a demo page  [PORT=] [IMAGES=dir | ORIGIN=url] [RUN_DIR=]
-# make build   target/release/ngx_http_coldgate_module.so and target/release/coldgate
-# make test    the unit tests, and the suites in t/ against real nginx  [TESTS=t/gate.t]
-# make lint    formatting and lints
-# make bench   the gate beside bare nginx and Varnish  [BENCH=hits|scale|followers|incident]
+# make run        build, and start nginx with a demo page  [PORT=] [IMAGES=dir | ORIGIN=url] [RUN_DIR=]
+# make build      target/release/ngx_http_coldgate_module.so and target/release/coldgate
+# make test       the unit tests, and the suites in t/ against real nginx  [TESTS=t/gate.t]
+# make lint       formatting and lints
+# make bench      the gate beside bare nginx and Varnish  [BENCH=hits|scale|followers|incident]
+# make install    and make uninstall  [PREFIX=/usr/local] [DESTDIR=] [MODULE_DIR=] [DOC_DIR=]
+# make deb        and make rpm: a package in target/dist  [PACKAGE_RELEASE=1]
+#
+# make check-licences      cargo deny
+# make check-install       install the packages and a clone in scratch places, and serve an image from each
+# make check-nginx-build   build by nginx's --add-dynamic-module and --add-module
+# make test-versions       the suites in t/ against other versions of nginx  [VERSIONS="1.28 newest"]
 
 # Debian keeps nginx where an ordinary user's PATH does not look.
 export PATH := $(PATH):/usr/sbin:/usr/local/sbin
@@ -20,9 +27,17 @@ export PORT ?= 8080
 export RUN_DIR ?= $(TARGET)/run
 export IMAGES ORIGIN
 TESTS ?= t
+VERSIONS ?= 1.28 newest
 VENV := $(TARGET)/venv
 
-.PHONY: build run test lint bench headers
+export PREFIX ?= /usr/local
+export MODULE_DIR ?= $(PREFIX)/lib/nginx/modules
+export DOC_DIR ?= $(PREFIX)/share/doc/coldgate
+export DESTDIR
+export PACKAGE_RELEASE ?= 1
+
+.PHONY: build run test lint bench headers install uninstall deb rpm
+.PHONY: check-licences check-install check-nginx-build test-versions
 
 # The module is replaced by a rename: overwriting it would crash an nginx that has it loaded.
 build: headers
@@ -30,6 +45,7 @@ build: headers
 	@cmp -s "$(TARGET)/release/libngx_http_coldgate_module.so" "$(COLDGATE_MODULE)" || { \
 	    cp "$(TARGET)/release/libngx_http_coldgate_module.so" "$(COLDGATE_MODULE).new" && \
 	    mv "$(COLDGATE_MODULE).new" "$(COLDGATE_MODULE)"; }
+	@scripts/install.sh prepare "$(TARGET)"
 
 run: build
 	@exec scripts/run.sh
@@ -52,6 +68,35 @@ lint: headers
 bench: build
 	@scripts/install-missing.sh bench
 	python3 bench/gate.py $(BENCH)
+
+# `sudo make install` takes what the user built: root may have no Rust, and must leave no files in the user's tree.
+install: $(shell [ -O "$(TARGET)/release" ] || [ ! -e "$(TARGET)/release" ] && echo build)
+	@scripts/install.sh install "$(TARGET)"
+
+uninstall:
+	@scripts/install.sh uninstall "$(TARGET)"
+
+deb rpm: build
+	@scripts/install-missing.sh $@
+	scripts/make-package.sh $@ "$(TARGET)"
+
+# cargo-deny is built here unless it is on PATH. Unoptimised, it builds sooner and is still quick.
+check-licences: export PATH := $(PATH):$(TARGET)/tools/bin
+check-licences:
+	@scripts/install-missing.sh build
+	@command -v cargo-deny >/dev/null || CARGO_PROFILE_DEV_DEBUG=false \
+	    cargo install --debug --locked --root "$(TARGET)/tools" --target-dir "$(TARGET)/tools/build" cargo-deny@0.19.0
+	cargo deny --locked --workspace check licenses sources
+
+check-install: deb rpm
+	@scripts/install-missing.sh check-install
+	scripts/check-install.sh "$(TARGET)"
+
+check-nginx-build: headers
+	scripts/check-nginx-build.sh
+
+test-versions: headers
+	for version in $(VERSIONS); do scripts/test-nginx-version.sh "$$version" || exit; done
 
 headers:
 	@scripts/install-missing.sh build

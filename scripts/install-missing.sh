@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: install-missing.sh build|test|lint|bench
+# Usage: install-missing.sh build|test|lint|bench|deb|rpm|check-install
 # Installs what is missing on Debian or Ubuntu. Elsewhere it names what is missing, and fails.
 set -euo pipefail
 packages=() names=()
@@ -28,13 +28,25 @@ need "zlib's headers" zlib1g-dev has_header zlib.h
 need libclang libclang-dev has_libclang
 need cmake cmake command -v cmake
 need nasm nasm command -v nasm
-need perl perl perl -MFile::Spec -MTAP::Harness -e1
+need perl perl perl -MFile::Spec -MJSON::PP -MTAP::Harness -e1
 if [ "$1" = lint ]; then
     need "Python with venv" python3-venv python3 -c 'import ensurepip'
 elif [ "$1" = bench ]; then
     need Python python3 command -v python3
     need wrk wrk command -v wrk
     need Varnish varnish command -v varnishd
+elif [ "$1" = deb ]; then
+    need debhelper debhelper command -v dh
+    need "Debian's dh_nginx" nginx-dev command -v dh_nginx
+elif [ "$1" = rpm ]; then
+    need rpmbuild rpm command -v rpmbuild
+elif [ "$1" = check-install ]; then
+    need git git command -v git
+    need curl curl command -v curl
+    need file file command -v file
+    need lintian lintian command -v lintian
+    need wrk wrk command -v wrk
+    need ip iproute2 command -v ip
 elif [ "$1" = test ]; then
     need openssl openssl command -v openssl
     need "libvips's tools" libvips-tools command -v vips
