@@ -95,6 +95,6 @@ expect_image 360
 remove_site
 run_dpkg --purge $package
 expect_working "the purge"
-[ -z "$(find /etc/nginx /usr/lib/nginx /usr/share/nginx -name '*coldgate*')" ] || fail "the purge left files"
+[ -z "$(find /etc/nginx /usr/lib /usr/share -maxdepth 3 -name '*coldgate*')" ] || fail "the purge left files"
 expect_quiet $log
 pass "removal, a second install and a purge leave nginx working"
