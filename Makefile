@@ -40,8 +40,9 @@ export PACKAGE_RELEASE ?= 1
 .PHONY: check-licences check-install check-nginx-build test-versions
 
 # The module is replaced by a rename: overwriting it would crash an nginx that has it loaded.
+# DESTDIR is kept from the codecs' CMake, which would install them under it in the middle of the build.
 build: headers
-	cargo build --release --locked
+	env -u DESTDIR -u MAKEFLAGS cargo build --release --locked
 	@cmp -s "$(TARGET)/release/libngx_http_coldgate_module.so" "$(COLDGATE_MODULE)" || { \
 	    cp "$(TARGET)/release/libngx_http_coldgate_module.so" "$(COLDGATE_MODULE).new" && \
 	    mv "$(COLDGATE_MODULE).new" "$(COLDGATE_MODULE)"; }

@@ -73,6 +73,8 @@ check_clone() {
     cp -a --reflink=auto "$target"/release/{.fingerprint,build,deps} "$clone_target/release"
     unset MAKEFLAGS MAKELEVEL PREFIX DESTDIR MODULE_DIR DOC_DIR
     export CARGO_TARGET_DIR=$clone_target
+    # The smallest CMake build is made anew, as it would be in a user's first `make install DESTDIR=...`.
+    cargo clean --quiet --release --package libavif-sys
 
     make -s -C "$scratch/clone" install PREFIX=$prefix DESTDIR="$stage"
     [ -z "$(git -C "$scratch/clone" status --porcelain)" ] || fail "make install changed the clone"
