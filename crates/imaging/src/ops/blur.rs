@@ -37,11 +37,15 @@ impl Bell {
         Self { sigma: self.sigma / step, reach: self.reach / step }
     }
 
-    /// From the middle out.
-    fn weights(self) -> Vec<f32> {
+    /// From the middle out. Those that reach past a whole `side` all meet its edge, so they become one.
+    fn weights(self, side: u32) -> Vec<f32> {
         let weight = |at: f32| (-0.5 * (at / self.sigma).powi(2)).exp() * (self.reach + 0.5 - at).min(1.0);
         let outer = (1..(self.reach + 0.5).ceil() as u32).map(|at| weight(at as f32));
-        let weights: Vec<f32> = [1.0].into_iter().chain(outer).collect();
+        let mut weights: Vec<f32> = [1.0].into_iter().chain(outer).collect();
+        if weights.len() > side as usize {
+            let beyond = weights.drain(side as usize..).sum();
+            weights.push(beyond);
+        }
         let total = 2.0 * weights.iter().sum::<f32>() - 1.0;
         weights.into_iter().map(|weight| weight / total).collect()
     }
@@ -50,11 +54,11 @@ impl Bell {
     pub fn run<T: Sample>(self, plane: &Plane<T>, stop: Stop<'_>) -> Result<Plane<T>, Error> {
         let step = self.sigma.min(self.reach) / REDUCED_SIGMA;
         if step < 2.0 {
-            return convolve(plane, &self.weights(), &self.weights(), stop);
+            return convolve(plane, &self.weights(plane.size.width), &self.weights(plane.size.height), stop);
         }
         let reduce = |side: u32| ((side as f32 / step).ceil() as u32).max(side.min(MIN_REDUCED_SIDE));
         let (size, small) = (plane.size, Size::new(reduce(plane.size.width), reduce(plane.size.height)));
-        let weights = |side: u32, small: u32| self.sampled(side as f32 / small as f32).weights();
+        let weights = |side: u32, small: u32| self.sampled(side as f32 / small as f32).weights(small);
         let resize = |from, to| Resize { kernel: Kernel::Cubic, ..Resize::between(from, to) };
 
         let reduced = resize(size, small).run_plane(plane, stop)?;
@@ -117,4 +121,19 @@ fn convolve<T: Sample>(
         }
     }
     Ok(result)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bell_wider_than_the_picture_takes_no_more_steps_for_the_same_result() {
+        let plane = Plane::<u8> { size: Size::new(4, 2), samples: vec![255, 90, 0, 7, 200, 0, 31, 0] };
+        let bell = Bell::new(20.0, 0.2);
+        let (across, down, all) = (bell.weights(4), bell.weights(2), bell.weights(1000));
+        assert_eq!([across.len(), down.len(), all.len()], [5, 3, 36]);
+        let blurred = |across, down| convolve(&plane, across, down, Stop::NEVER).unwrap().samples;
+        assert_eq!(blurred(&across, &down), blurred(&all, &all));
+    }
 }
