@@ -8,7 +8,10 @@ const EXTENSION: u8 = 0x21;
 const IMAGE: u8 = 0x2C;
 const TRAILER: u8 = 0x3B;
 
-const LOOP_START: &[u8] = b"\x21\xFF\x0BNETSCAPE2.0\x03\x01";
+/// What precedes the loop count, under either of its names.
+const LOOP_STARTS: [&[u8; LOOP_COUNT]; 2] =
+    [b"\x21\xFF\x0BNETSCAPE2.0\x03\x01", b"\x21\xFF\x0BANIMEXTS1.0\x03\x01"];
+const LOOP_COUNT: usize = 16;
 
 /// A file in which every block is whole.
 pub struct Gif<'a> {
@@ -38,11 +41,7 @@ impl<'a> Gif<'a> {
 
     /// 0 is for ever. The file counts the repeats after the first play.
     pub fn plays(&self) -> u32 {
-        match self
-            .blocks()
-            .find(|block| block.starts_with(LOOP_START))
-            .map(|block| word(block, LOOP_START.len()))
-        {
+        match self.blocks().find(|block| is_loop(block)).map(|block| word(block, LOOP_COUNT)) {
             None => 1,
             Some(0) => 0,
             Some(repeats) => repeats + 1,
@@ -56,7 +55,7 @@ impl<'a> Gif<'a> {
             let kept = match block {
                 [IMAGE, ..] => block.len() - 1,
                 [EXTENSION, 0xF9, 4, ..] => 7,
-                _ if block.starts_with(LOOP_START) => LOOP_START.len() + 2,
+                _ if is_loop(block) => LOOP_COUNT + 2,
                 _ => continue,
             };
             stripped.extend_from_slice(&block[..kept]);
@@ -70,6 +69,10 @@ impl<'a> Gif<'a> {
         let mut rest = self.body;
         iter::from_fn(move || rest.split_off(..block_length(rest)?))
     }
+}
+
+fn is_loop(block: &[u8]) -> bool {
+    LOOP_STARTS.iter().any(|&start| block.starts_with(start))
 }
 
 fn block_length(bytes: &[u8]) -> Option<usize> {

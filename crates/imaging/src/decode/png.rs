@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use png::{BitDepth, BlendOp, ColorType, DisposeOp, InterlaceInfo, Transformations};
+use png::{BitDepth, BlendOp, ColorType, DecodingError, DisposeOp, InterlaceInfo, Transformations};
 
 use super::canvas::{Canvas, Disposal, over};
 use super::cicp::{Cicp, ToneMap};
@@ -136,7 +136,14 @@ impl Frames<'_> {
         let is_wide = self.reader.output_color_type().1 == BitDepth::Sixteen;
         let mut passes = vec![0; if self.reader.info().interlaced { packing.bytes() as usize } else { 0 }];
         let (mut wide, mut narrowed, mut pace, mut y) = (Vec::new(), Vec::new(), Pace::new(stop), 0);
-        while let Some(row) = self.reader.next_interlaced_row().map_err(Error::broken)? {
+        loop {
+            let row = match self.reader.next_interlaced_row() {
+                Ok(Some(row)) => row,
+                Ok(None) => break,
+                // Browsers show a file that lacks its last chunk.
+                Err(DecodingError::IoError(_)) if y == size.height as usize => break,
+                Err(error) => return Err(Error::broken(error)),
+            };
             let mut samples = row.data();
             if is_wide || self.tone_map.is_some() {
                 wide.clear();

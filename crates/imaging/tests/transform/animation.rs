@@ -186,3 +186,12 @@ fn limits_count_every_frame_that_is_used() {
     let long = apng(&vec![flat(1, 1, RED); 5001], 50, 0);
     assert!(matches!(attempt(&long, ""), Err(Error::TooManyFrames { frames: 5001, .. })));
 }
+
+#[test]
+fn a_gif_may_give_its_loop_count_under_another_name() {
+    let mut gif = run(&apng(&moving(&flat(64, 48, BLUE)), 50, 3), "fmt=gif").bytes;
+    let name = gif.windows(11).position(|name| name == b"NETSCAPE2.0").unwrap();
+    gif[name..][..11].copy_from_slice(b"ANIMEXTS1.0");
+    assert_eq!(play(&run(&gif, "w=32&fmt=webp").bytes).1, 3);
+    assert!(run(&gif, "").bytes == gif);
+}

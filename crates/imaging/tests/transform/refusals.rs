@@ -35,7 +35,7 @@ fn a_file_cut_at_any_offset_never_gives_a_partial_picture() {
         for length in 18..source.len() {
             match attempt(&source[..length], "w=8&fmt=png") {
                 // Only a trailer, which holds no pixels, may be missing.
-                Ok(picture) => assert!(length + 20 >= source.len() && picture == whole, "{name} at {length}"),
+                Ok(picture) => assert!(length + 24 >= source.len() && picture == whole, "{name} at {length}"),
                 Err(error) => assert!(error.status() == 422 && error.detail().is_some(), "{name}: {error:?}"),
             }
         }
@@ -110,4 +110,10 @@ fn a_result_must_fit_the_limit_and_its_format() {
     assert_eq!(status(&strip, "h=16000&enlarge"), 400);
     assert_eq!(status(&strip, "h=2&fmt=webp"), 400);
     assert_eq!(status(&strip, "h=2&fmt=jpeg"), 200);
+}
+
+#[test]
+fn a_png_needs_no_end_chunk() {
+    let whole = png(gradient(40, 30));
+    assert_alike(&pixels(&whole[..whole.len() - 12], ""), &gradient(40, 30), 0, "no IEND");
 }

@@ -106,6 +106,13 @@ fn interprets_every_kind_of_sample() {
             &[&[255, 1], &[0, 2], &[0, 3], &[255, 4]],
             [RED, [1, 2, 3, 4]],
         ),
+        ("lowest bit first", &[(INTERPRETATION, &[1]), (266, &[2])], &[&[1]], [WHITE, black]),
+        (
+            "PackBits, lowest bit first",
+            &[(INTERPRETATION, &[1]), (BITS, &[8]), (COMPRESSION, &[32_773]), (266, &[2])],
+            &[&[0x80, 0xFF, 0xCC]],
+            [WHITE, [51, 51, 51, 255]],
+        ),
         ("mirrored", &[(INTERPRETATION, &[1]), (274, &[2])], &[&[0b0100_0000]], [WHITE, black]),
         // The codes for a white run of 1 and a black run of 1, and in group 4 a vertical step of -1 and of 0.
         ("fax runs", &[(INTERPRETATION, &[0]), (COMPRESSION, &[2])], &[&[0b0001_1101, 0]], [WHITE, black]),

@@ -9,6 +9,7 @@ use tiff::decoder::Decoder;
 use tiff::tags::Tag;
 
 use super::fax::Fax;
+use super::uninterpreted::Uninterpreted;
 use super::{Tags, refusal};
 use crate::codecs::jpeg_reader::Reader;
 use crate::decode::jpeg;
@@ -39,6 +40,8 @@ pub struct Chunks {
     /// The scale of both sizes.
     eighths: u32,
     compression: Compression,
+    /// Whether the bits of each stored byte are in reverse order. Those of a JPEG never are.
+    lowest_bit_first: bool,
     /// Where each is in the file: by plane, then down, then across.
     places: Vec<Range<usize>>,
     pub bits: usize,
@@ -72,21 +75,18 @@ impl Chunk<'_> {
 
 impl Chunks {
     pub fn new(tags: &mut Tags<impl Read + Seek>, picture: Size, file: &[u8]) -> Result<Self, Error> {
-        let lowest_bit_first = tags.number(Tag::FillOrder, 1)? == 2;
-        let fax = |mode, rows_are_byte_aligned| {
-            Compression::Fax(Fax { mode, rows_are_byte_aligned, lowest_bit_first })
-        };
+        let fax = |mode, rows_are_byte_aligned| Compression::Fax(Fax { mode, rows_are_byte_aligned });
         let compression = match tags.number(Tag::Compression, 1)? {
             2 => fax(EncodingMode::Group3_1D, true),
             3 if tags.number(T4_OPTIONS, 0)? & 1 == 1 => fax(EncodingMode::Group3_2D { k: u32::MAX }, false),
             3 => fax(EncodingMode::Group3_1D, false),
             4 => fax(EncodingMode::Group4, false),
             7 => Compression::Jpeg(tags.bytes(Tag::JPEGTables).unwrap_or_default()),
-            _ if lowest_bit_first => return Err(Error::Unsupported("a TIFF with its bits in reverse order")),
             1 => Compression::None,
             5 | 8 | 32_773 | 32_946 => Compression::General,
             _ => return Err(Error::Unsupported("a TIFF with a rare compression")),
         };
+        let lowest_bit_first = tags.number(Tag::FillOrder, 1)? == 2;
         let (bits, samples) = (tags.number(Tag::BitsPerSample, 1)?, tags.number(Tag::SamplesPerPixel, 1)?);
         let is_readable = match compression {
             Compression::Fax(_) => bits == 1 && samples == 1,
@@ -115,7 +115,18 @@ impl Chunks {
             _ => cfg!(target_endian = "big"),
         };
         let (bits, samples) = (bits as usize, samples as usize);
-        Ok(Self { picture, size, eighths: 8, compression, places, bits, samples, planes, is_big_endian })
+        Ok(Self {
+            picture,
+            size,
+            eighths: 8,
+            compression,
+            lowest_bit_first,
+            places,
+            bits,
+            samples,
+            planes,
+            is_big_endian,
+        })
     }
 
     pub fn is_jpeg(&self) -> bool {
@@ -150,9 +161,9 @@ impl Chunks {
         let band = chunk * (self.across() * self.planes) as u64;
         let longest = self.places.iter().map(Range::len).max().unwrap_or(0) as u64;
         match self.compression {
-            Compression::None => 0,
+            Compression::None if !self.lowest_bit_first => 0,
             Compression::General => band,
-            Compression::Fax(_) | Compression::Jpeg(_) => band + longest,
+            Compression::None | Compression::Fax(_) | Compression::Jpeg(_) => band + longest,
         }
     }
 
@@ -160,7 +171,7 @@ impl Chunks {
         &self,
         band: usize,
         file: &'a [u8],
-        decoder: &mut Decoder<impl Read + Seek>,
+        decoder: &mut Decoder<Uninterpreted<'_>>,
         stop: Stop<'_>,
     ) -> Result<Band<'a>, Error> {
         let rows = self.size.height.min(self.picture.height - band as u32 * self.size.height);
@@ -175,13 +186,16 @@ impl Chunks {
             let columns = column * width..(self.picture.width as usize).min((column + 1) * width);
             let mut stride = self.stride(self.size.width);
             let data = match &self.compression {
-                Compression::None => Cow::Borrowed(stored),
-                Compression::Fax(fax) => fax.decode(stored, Size::new(self.size.width, rows))?.into(),
+                Compression::None => self.in_order(&stored[..stored.len().min(stride * rows as usize)]),
+                Compression::Fax(fax) => {
+                    fax.decode(&self.in_order(stored), Size::new(self.size.width, rows))?.into()
+                }
                 Compression::Jpeg(tables) => self.decode_jpeg(tables, stored, stop)?.into(),
                 Compression::General => {
                     // The crate leaves out the columns of a tile that overhang.
                     stride = self.stride(columns.len() as u32);
                     let mut data = vec![0; stride * decoder.chunk_data_dimensions(index as u32).1 as usize];
+                    decoder.inner().reverses_bits = self.lowest_bit_first;
                     decoder.read_chunk_bytes(index as u32, &mut data).map_err(refusal)?;
                     data.into()
                 }
@@ -192,6 +206,14 @@ impl Chunks {
             chunks.push(Chunk { data, stride, columns, samples: plane * per_plane..(plane + 1) * per_plane });
         }
         Ok(Band { rows: rows as usize, chunks })
+    }
+
+    fn in_order<'a>(&self, stored: &'a [u8]) -> Cow<'a, [u8]> {
+        if self.lowest_bit_first {
+            stored.iter().map(|byte| byte.reverse_bits()).collect()
+        } else {
+            stored.into()
+        }
     }
 
     fn decode_jpeg(&self, tables: &[u8], stored: &[u8], stop: Stop<'_>) -> Result<Vec<u8>, Error> {

@@ -9,14 +9,11 @@ use crate::geometry::Size;
 pub struct Fax {
     pub mode: EncodingMode,
     pub rows_are_byte_aligned: bool,
-    pub lowest_bit_first: bool,
 }
 
 impl Fax {
     /// Rows of bits, each padded to a byte. A run that the code calls black is ones.
     pub fn decode(self, data: &[u8], size: Size) -> Result<Vec<u8>, Error> {
-        let data: Vec<u8> =
-            data.iter().map(|&byte| if self.lowest_bit_first { byte.reverse_bits() } else { byte }).collect();
         let mut context = DecoderContext::new(DecodeSettings {
             columns: size.width,
             rows: size.height,
@@ -27,7 +24,7 @@ impl Fax {
             invert_black: false,
         });
         let mut bits = Bits::default();
-        hayro_ccitt::decode(&data, &mut bits, &mut context).map_err(Error::broken)?;
+        hayro_ccitt::decode(data, &mut bits, &mut context).map_err(Error::broken)?;
         Ok(bits.bytes)
     }
 }

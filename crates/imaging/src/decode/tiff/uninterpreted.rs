@@ -13,13 +13,15 @@ pub struct Uninterpreted<'a> {
     file: Stoppable<'a>,
     /// The place of the one byte that differs.
     place: u64,
+    /// For chunks with the lowest bit first, which the crate knows nothing of. Set once the tags are read.
+    pub reverses_bits: bool,
 }
 
 impl<'a> Uninterpreted<'a> {
     pub fn new(file: &'a [u8], stop: Stop<'a>) -> Result<Self, Error> {
         let place =
             find_interpretation(file).ok_or_else(|| Error::broken("no photometric interpretation"))?;
-        Ok(Self { file: Stoppable::new(file, stop), place: place as u64 })
+        Ok(Self { file: Stoppable::new(file, stop), place: place as u64, reverses_bits: false })
     }
 }
 
@@ -52,6 +54,9 @@ impl Read for Uninterpreted<'_> {
             self.place.checked_sub(start).and_then(|index| buffer[..length].get_mut(index as usize))
         {
             *byte = BLACK_IS_ZERO;
+        }
+        if self.reverses_bits {
+            buffer[..length].iter_mut().for_each(|byte| *byte = byte.reverse_bits());
         }
         Ok(length)
     }
