@@ -124,6 +124,12 @@ fn one_signature_stands_for_one_request() {
         ],
     );
 
+    let source = "https://example.com/a";
+    for path in ["", source] {
+        let url = signed(&format!("/img/{path}?url={source}"), &format!("{source}\nurl={source}"));
+        native.assert_origins(&[(&url, source)]);
+    }
+
     let source = "https://example.com/a?v=1&w=5";
     let message = format!("{source}\nkid=1&url={source}");
     let keenpix = keyed(Dialect::Keenpix);

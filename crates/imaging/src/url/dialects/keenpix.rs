@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use percent_encoding::percent_decode;
 
 use super::Found;
-use super::path::{Carried, after_img, first_segment};
+use super::path::{after_img, carried, first_segment};
 use crate::options::Rgba;
 use crate::url::draft::Draft;
 use crate::url::pairs::pairs;
@@ -20,7 +20,7 @@ pub fn read(grammar: &Grammar, asked: &Asked<'_>, draft: &mut Draft) -> Result<F
         Some((project, rest)) => (Some(Cow::from(percent_decode(project))), rest),
         None => (None, after_img(asked)),
     };
-    let Carried { source, .. } = Carried::new(rest, asked.query).ok_or_else(Rejection::no_source)?;
+    let source = carried(rest, asked.query).ok_or_else(Rejection::no_source)?;
     let expires = signature::check_query(grammar, asked, &source, project.as_deref())?;
 
     let mut listed = Vec::new();

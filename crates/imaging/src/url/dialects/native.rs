@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use percent_encoding::percent_decode;
 
 use super::Found;
-use super::path::{Carried, after_img};
+use super::path::{after_img, carried};
 use crate::url::draft::Draft;
 use crate::url::pairs::pairs;
 use crate::url::source::is_http;
@@ -14,15 +14,18 @@ use crate::url::{Asked, Grammar, Origin, Rejection, query, signature};
 pub fn read(grammar: &Grammar, asked: &Asked<'_>, draft: &mut Draft) -> Result<Found, Rejection> {
     let carried = match grammar.hosts.is_empty() {
         true => None,
-        false => Carried::new(after_img(asked), asked.query).filter(|carried| is_http(&carried.source)),
+        false => carried(after_img(asked), asked.query).filter(|source| is_http(source)),
     };
     let expires = match &carried {
         _ if grammar.keys.is_empty() => None,
-        Some(carried) => signature::check_query(grammar, asked, &carried.source, None)?,
+        Some(source) => signature::check_query(grammar, asked, source, None)?,
         None => signature::check_query(grammar, asked, &Cow::from(percent_decode(asked.path)), None)?,
     };
 
-    let url_is_source = carried.as_ref().is_some_and(|carried| carried.is_in_query);
+    // A signature does not cover whether the path repeats `url`, so that must make no difference.
+    let url_is_source = carried
+        .as_ref()
+        .is_some_and(|source| pairs(asked.query).any(|pair| pair.is("url") && pair.value() == *source));
     let mut rest = Vec::new();
     let mut outcome = Ok(());
     for pair in pairs(asked.query) {
@@ -41,7 +44,7 @@ pub fn read(grammar: &Grammar, asked: &Asked<'_>, draft: &mut Draft) -> Result<F
     }
     let query = grammar.as_signed(rest);
     let origin = match carried {
-        Some(carried) => Origin::carried(grammar, &carried.source, &query)?,
+        Some(source) => Origin::carried(grammar, &source, &query)?,
         None => Origin::Own { query },
     };
     outcome.map(|()| Found { origin, expires, version: Vec::new() })

@@ -8,22 +8,11 @@ use crate::url::Asked;
 use crate::url::pairs::pairs;
 use crate::url::source::{is_http, strip_in_any_case};
 
-/// A source as Keenpix's URLs carry it, decoded.
-pub struct Carried<'a> {
-    pub source: Cow<'a, [u8]>,
-    /// Whether it is the value of `url`.
-    pub is_in_query: bool,
-}
-
-impl<'a> Carried<'a> {
-    /// The `rest` of the path, or if that is empty, the first `url` of the query.
-    pub fn new(rest: &'a [u8], query: &'a [u8]) -> Option<Self> {
-        let rest = without_slashes(rest);
-        if !rest.is_empty() {
-            return Some(Self { source: decoded_if_whole(rest), is_in_query: false });
-        }
-        let source = pairs(query).find(|pair| pair.is("url"))?.value();
-        Some(Self { source, is_in_query: true })
+/// A source as Keenpix's URLs carry it, decoded: the `rest` of the path, or if that is empty, the first `url`.
+pub fn carried<'a>(rest: &'a [u8], query: &'a [u8]) -> Option<Cow<'a, [u8]>> {
+    match without_slashes(rest) {
+        [] => pairs(query).find(|pair| pair.is("url")).map(|pair| pair.value()),
+        rest => Some(decoded_if_whole(rest)),
     }
 }
 
