@@ -7,7 +7,7 @@ use crate::plane::{Plane, interleave, unpack};
 use crate::raster::{Model, Raster};
 
 /// Display P3 and Adobe RGB take about 550 bytes. A much larger profile outweighs a thumbnail.
-const MAX_KEPT_BYTES: usize = 4096;
+pub(crate) const MAX_KEPT_BYTES: usize = 4096;
 
 /// What to do about the source's ICC profile.
 #[derive(Clone)]

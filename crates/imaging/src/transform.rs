@@ -1,9 +1,9 @@
 //! From a file to a file: the choice of format, and each frame's way through its [`Recipe`].
 
-use crate::colour::Colours;
+use crate::colour::{Colours, MAX_KEPT_BYTES};
 use crate::container::{self, Stripped};
 use crate::decode::{Animation, Frame, Header, Pixels, Source, is_svg};
-use crate::encode::Encoding;
+use crate::encode::{Encoding, compact_png};
 use crate::geometry::Orientation;
 use crate::limits::Limits;
 use crate::negotiate::{Needs, last_resort};
@@ -131,23 +131,18 @@ impl Job<'_> {
         let budget =
             self.rival.map(|_| stripped.as_ref().map_or(file.len(), |stripped| stripped.bytes.len()));
         let stripped = stripped.filter(|stripped| self.can_send(stripped));
-        let bytes = match later {
+        let made = match later {
             Some((plays, later)) => {
                 let frames = [Ok(first)].into_iter().chain(later);
-                self.animate(frames, plays, encoding, budget.filter(|_| stripped.is_some()), stop)?
+                let bytes =
+                    self.animate(frames, plays, encoding, budget.filter(|_| stripped.is_some()), stop)?;
+                bytes.map(|bytes| Picture { format: Some(encoding.format), bytes })
             }
             None => Some(self.still(first, encoding, budget.filter(|_| stripped.is_none()), stop)?),
         };
-        Ok(match (bytes, stripped) {
-            (Some(bytes), stripped)
-                if stripped.as_ref().is_none_or(|source| bytes.len() < source.bytes.len()) =>
-            {
-                Picture { format: Some(encoding.format), bytes }
-            }
-            (_, stripped) => {
-                Picture { format: self.rival, bytes: stripped.expect("only a rival ends an encoding").bytes }
-            }
-        })
+        let source = stripped.map(|stripped| Picture { format: self.rival, bytes: stripped.bytes });
+        let smallest = source.into_iter().chain(made).min_by_key(|picture| picture.bytes.len());
+        Ok(smallest.expect("only a rival ends an encoding"))
     }
 
     fn encoding(&self, source_has_alpha: bool) -> Encoding {
@@ -162,14 +157,14 @@ impl Job<'_> {
         Encoding { format, quality: self.options.quality_for(format, self.settings.quality.of(format)) }
     }
 
-    /// Lowers a quality that the URL did not set, if that keeps a photograph within the `budget` of bytes.
+    /// To keep within the `budget` of bytes, packs a PNG harder, or lowers a quality that the URL did not set.
     fn still(
         &self,
         frame: Frame,
         encoding: Encoding,
         budget: Option<usize>,
         stop: Stop<'_>,
-    ) -> Result<Vec<u8>, Error> {
+    ) -> Result<Picture, Error> {
         let Encoding { format, quality } = encoding;
         let target = Target {
             has_alpha: format.has_alpha(),
@@ -177,19 +172,29 @@ impl Job<'_> {
             has_profile: format != Format::Gif,
         };
         let (raster, icc) = self.recipe.apply(frame.decoded, target, stop)?;
+        let picture = |bytes| Picture { format: Some(format), bytes };
+        let is_png = self.rival == Some(Format::Png);
         let may_lower = format.has_quality() && self.options.quality.is_none() && !self.header.lossless;
-        let Some(budget) = budget.filter(|_| may_lower) else {
-            return encoding.encode(raster, icc.as_deref(), stop);
+        let Some(budget) = budget.filter(|_| is_png || may_lower) else {
+            return encoding.encode(raster, icc.as_deref(), stop).map(picture);
         };
         let encode = |quality| Encoding { format, quality }.encode(raster.clone(), icc.as_deref(), stop);
         let best = encode(quality)?;
+        if is_png && best.len() > budget {
+            let bytes = compact_png(raster, icc.as_deref(), stop)?;
+            return Ok(if bytes.len() < best.len() {
+                Picture { format: self.rival, bytes }
+            } else {
+                picture(best)
+            });
+        }
         for share in LOWER_QUALITIES.into_iter().take_while(|_| best.len() > budget) {
             let bytes = encode((u16::from(quality) * share).div_ceil(100) as u8)?;
             if bytes.len() <= budget {
-                return Ok(bytes);
+                return Ok(picture(bytes));
             }
         }
-        Ok(best)
+        Ok(picture(best))
     }
 
     /// Gives up on a file that outgrows the `budget` of bytes, but still decodes every frame, which may be broken.
@@ -219,11 +224,13 @@ impl Job<'_> {
         container::strip(file, format, keeps_profile)
     }
 
-    /// An AVIF has its orientation in boxes that stay. The other formats have it in EXIF.
     fn can_send(&self, stripped: &Stripped) -> bool {
-        let is_upright =
-            self.rival == Some(Format::Avif) || self.header.orientation == Orientation::default();
-        is_upright && stripped.suits_browsers && Source::open(&stripped.bytes).is_ok()
+        self.stays_upright() && stripped.suits_browsers && Source::open(&stripped.bytes).is_ok()
+    }
+
+    /// Without its metadata. An AVIF has its orientation in boxes that stay. The other formats have it in EXIF.
+    fn stays_upright(&self) -> bool {
+        self.rival == Some(Format::Avif) || self.header.orientation == Orientation::default()
     }
 
     fn memory(&self, pixels: &dyn Pixels, file: u64) -> u64 {
@@ -233,10 +240,20 @@ impl Job<'_> {
             let is_transparent = self.recipe.is_transparent(has_alpha) || self.animation.is_some();
             self.encoding(has_alpha).memory(size, is_transparent)
         };
-        // A photograph that may need a second try keeps its raster.
-        let spare = if self.rival.is_some() && !self.header.lossless { cost.frame } else { 0 };
+        // A picture that may need a second try keeps its raster. An upright 4:2:0 JPEG seldom does, and
+        // its encoder's share has room for that.
+        let is_halved =
+            self.rival == Some(Format::Jpeg) && (size.pixels() + 1..2 * size.pixels()).contains(&cost.frame);
+        let spare = if self.rival.is_some() && !(is_halved && self.stays_upright()) { cost.frame } else { 0 };
         let encoder = spare + encoder(false).max(encoder(self.header.may_have_alpha));
-        let work = (cost.frame + self.recipe.memory()).max(encoder);
+        // Such planes go to the encoder as they are, or turned one at a time.
+        let may_convert = self.header.icc.as_ref().is_some_and(|icc| icc.len() > MAX_KEPT_BYTES);
+        let is_direct = is_halved && !may_convert && self.encoding(false).chroma() == Chroma::Half;
+        let editing = match is_direct {
+            true => size.pixels() * if self.stays_upright() { 1 } else { 3 },
+            false => self.recipe.memory(),
+        };
+        let work = (cost.frame + editing).max(encoder);
         let peak = match self.animation {
             // The decoder stays, and so do the screen and a file of up to a byte a pixel.
             Some(animation) => cost.working + work + size.pixels() * (8 + u64::from(animation.frames)),

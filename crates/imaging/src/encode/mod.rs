@@ -1,6 +1,7 @@
-//! Brings a raster into the form that its encoder takes.
+//! Hands a raster to the encoder of a format.
 
 mod gif;
+mod lossy;
 mod palette;
 mod png;
 mod screen;
@@ -8,9 +9,10 @@ mod webp_animation;
 
 use crate::codecs::{avif, jpeg_writer, webp};
 use crate::geometry::Size;
-use crate::raster::{Chroma, Model, Raster, weighted_mean};
+use crate::raster::{Chroma, Model, Raster};
 use crate::{Error, Format, Stop};
 use gif::Gif;
+use lossy::{limited_range, make_lossy_planes, quantisation};
 use webp_animation::WebpAnimation;
 
 /// From this quality up, halved chroma would be the most visible loss.
@@ -34,10 +36,10 @@ impl Encoding {
 
     /// Writes the pixels and the profile. No other metadata has a way into a result.
     pub fn encode(self, mut raster: Raster, icc: Option<&[u8]>, stop: Stop<'_>) -> Result<Vec<u8>, Error> {
-        let stays_grey = raster.model == Model::Grey && matches!(self.format, Format::Jpeg | Format::Png);
         match self.format {
-            _ if stays_grey => {}
-            Format::Png | Format::Gif => raster.make_rgb(),
+            Format::Jpeg if raster.model == Model::Grey => {}
+            Format::Png => raster.make_grey_or_rgb(),
+            Format::Gif => raster.make_rgb(),
             Format::Jpeg | Format::Webp | Format::Avif => {
                 make_lossy_planes(&mut raster, self.chroma());
             }
@@ -63,6 +65,7 @@ impl Encoding {
     /// The most bytes that encoding one frame holds at once, with the raster and the file.
     pub fn memory(self, size: Size, has_alpha: bool) -> u64 {
         let (fixed, opaque, with_alpha) = match self.format {
+            Format::Jpeg if self.chroma() == Chroma::Half => (0, 3, 3),
             Format::Jpeg => (0, 5, 5),
             Format::Png => (1 << 20, 6, 8),
             Format::Gif => (2 << 20, 12, 13),
@@ -74,6 +77,12 @@ impl Encoding {
     }
 }
 
+/// A PNG that takes longer to write, for as few bytes as may be.
+pub(crate) fn compact_png(mut raster: Raster, icc: Option<&[u8]>, stop: Stop<'_>) -> Result<Vec<u8>, Error> {
+    raster.make_grey_or_rgb();
+    png::compact(&raster, icc, stop)
+}
+
 /// Writes an animation a frame at a time. The frames are sRGB, with full chroma.
 pub(crate) trait Animator {
     fn push(&mut self, frame: Raster, milliseconds: u32, stop: Stop<'_>) -> Result<(), Error>;
@@ -82,74 +91,4 @@ pub(crate) trait Animator {
     fn len(&self) -> usize;
 
     fn finish(self: Box<Self>, stop: Stop<'_>) -> Result<Vec<u8>, Error>;
-}
-
-fn make_lossy_planes(raster: &mut Raster, chroma: Chroma) {
-    raster.make_ycbcr(Chroma::Full);
-    fill_invisible(raster);
-    raster.make_ycbcr(chroma);
-}
-
-/// Gives invisible pixels the colour of visible ones nearby.
-///
-/// A lossy codec smears neighbours into each other, so whatever else lay there would show as a
-/// fringe, and would cost bytes.
-fn fill_invisible(raster: &mut Raster) {
-    const BLOCK: usize = 8;
-    let Some(alpha) = &raster.alpha else { return };
-    let (width, height) = (alpha.width(), alpha.height());
-    let across = width.div_ceil(BLOCK);
-    let rows_of = |block: usize| {
-        let (left, top) = (block % across * BLOCK, block / across * BLOCK);
-        (top..height.min(top + BLOCK)).map(move |y| y * width + left..y * width + width.min(left + BLOCK))
-    };
-    for plane in &mut raster.planes {
-        let visible_mean = |block| {
-            let pairs =
-                rows_of(block).flat_map(|row| plane.samples[row.clone()].iter().zip(&alpha.samples[row]));
-            weighted_mean(pairs.map(|(&value, &weight)| (value, weight)))
-        };
-        let means: Vec<Option<u8>> = (0..across * height.div_ceil(BLOCK)).map(visible_mean).collect();
-        let mut fill = means.iter().find_map(|&mean| mean).unwrap_or(128);
-        for block in 0..means.len() {
-            // With nothing visible here, ahead, below or above, the last colour runs on.
-            let nearby = [block, block + 1, block + across, block.wrapping_sub(across)];
-            fill = nearby.into_iter().find_map(|block| *means.get(block)?).unwrap_or(fill);
-            for row in rows_of(block) {
-                for (sample, &weight) in plane.samples[row.clone()].iter_mut().zip(&alpha.samples[row]) {
-                    *sample = if weight == 0 { fill } else { *sample };
-                }
-            }
-        }
-    }
-}
-
-/// JPEG's steps for luma and chroma, in row order.
-///
-/// They grow smoothly with frequency, which needs fewer bytes for the same look than the tables
-/// in the JPEG standard. `quality` scales them along libjpeg's curve, so its numbers mean what
-/// they usually do.
-fn quantisation(quality: u8) -> [[u32; 64]; 2] {
-    let quality = f32::from(quality);
-    let scale = if quality < 50.0 { 50.0 / quality } else { 2.0 - quality / 50.0 };
-    let table = |dc: f32, base: f32, growth: f32| {
-        std::array::from_fn(|index| {
-            let frequency = ((index / 8) as f32).hypot((index % 8) as f32);
-            let step = if index == 0 { dc } else { base * (1.0 + growth * frequency.powf(1.2)) };
-            (step * scale).round().clamp(1.0, 255.0) as u32
-        })
-    };
-    [table(11.0, 13.5, 0.33), table(8.0, 12.0, 0.4)]
-}
-
-/// WebP keeps luma within 16-235 and chroma within 16-240.
-fn limited_range(mut raster: Raster) -> Raster {
-    for (plane, range) in raster.planes.iter_mut().zip([219, 224, 224]) {
-        // Chroma's offset is a little smaller, so that 128 stays neutral.
-        let rounding = if range == 219 { 127 } else { 16 };
-        for sample in &mut plane.samples {
-            *sample = ((u16::from(*sample) * range + rounding) / 255 + 16) as u8;
-        }
-    }
-    raster
 }

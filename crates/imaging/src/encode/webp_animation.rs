@@ -1,7 +1,8 @@
 //! Writes an animated WebP. Each frame is encoded once, and holds only the blocks that change.
 
+use super::Animator;
+use super::lossy::{limited_range, make_lossy_planes};
 use super::screen::{Area, Screen};
-use super::{Animator, limited_range, make_lossy_planes};
 use crate::codecs::webp::{self, Muxer, Placement};
 use crate::geometry::Size;
 use crate::plane::Plane;

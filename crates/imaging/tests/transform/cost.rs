@@ -87,3 +87,10 @@ fn a_file_too_short_for_its_size_is_refused_from_its_header() {
         assert_eq!(opened(&source, "w=10", |_| ()).unwrap_err().status(), 422);
     }
 }
+
+#[test]
+fn a_jpeg_at_its_own_size_needs_little_more_than_its_planes() {
+    let source = jpeg(&gradient(2000, 1500), |_| ());
+    let memory = |query| opened(&source, query, |transform| transform.memory()).unwrap();
+    assert!((2000 * 1500 * 3..2000 * 1500 * 5).contains(&memory("")) && memory("") < memory("q=95"));
+}

@@ -128,3 +128,24 @@ fn an_svg_passes_through_whatever_the_options() {
         assert_eq!(attempt(page.as_bytes(), "").unwrap_err().status(), 415, "{page}");
     }
 }
+
+#[test]
+fn a_png_that_must_be_turned_gets_a_palette() {
+    for (colours, depth) in [(2, png::BitDepth::One), (4, png::BitDepth::Two), (256, png::BitDepth::Eight)] {
+        let mut plain = Vec::new();
+        let mut encoder = png::Encoder::new(&mut plain, 45, 45);
+        encoder.set_color(png::ColorType::Indexed);
+        encoder.set_depth(depth);
+        encoder.set_palette(noise(16, 16).as_raw()[..3 * colours].to_vec());
+        encoder.set_trns(vec![90]);
+        let mut indices = vec![0; 45 * (45 * depth as usize).div_ceil(8)];
+        fastrand::Rng::with_seed(4).fill(&mut indices);
+        encoder.write_header().unwrap().write_image_data(&indices).unwrap();
+
+        let wanted = image::imageops::rotate90(&image::load_from_memory(&plain).unwrap().into_rgba8());
+        let source = with_png_chunk(&plain, b"eXIf", &exif(6));
+        let result = run(&source, "").bytes;
+        assert!(result.len() <= source.len() && !contains(&result, SECRET), "{colours}");
+        assert_alike(&image::load_from_memory(&result).unwrap().into_rgba8(), &wanted, 0, "turned");
+    }
+}
