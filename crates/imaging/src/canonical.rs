@@ -4,7 +4,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::edits::{Crop, Edits, ExtendWith, Interest, Kernel, Modulate, Sharpen, Trim};
+use crate::edits::{Crop, Edits, ExtendWith, Interest, Kernel, Marking, Modulate, Sharpen, Trim};
 use crate::options::{Fit, Rgba};
 use crate::{Options, Position};
 
@@ -57,6 +57,8 @@ impl Text<'_, '_> {
             kernel,
             interest,
             keep_shape,
+            auto_fit,
+            zoom,
             fill_box,
             extend,
             extend_with,
@@ -66,6 +68,7 @@ impl Text<'_, '_> {
             modulate,
             sharpen,
             no_watermark,
+            marking: Marking { opacity, place, scale },
             normalize,
             tint,
             negate,
@@ -87,6 +90,8 @@ impl Text<'_, '_> {
             interest,
         )?;
         self.flag("keepShape=", keep_shape)?;
+        self.flag("autoFit=", auto_fit)?;
+        self.some("zoom=", zoom)?;
         self.some("fillBox=", fill_box)?;
         if extend != [0; 4] {
             let [top, right, bottom, left] = extend;
@@ -104,6 +109,11 @@ impl Text<'_, '_> {
         }
         self.some("sharpen=", sharpen)?;
         self.flag("noWatermark=", no_watermark)?;
+        self.some("markOpacity=", opacity)?;
+        if let Some((position, [x, y])) = place {
+            self.pair("markPlace=", &format_args!("{position}:{x},{y}"))?;
+        }
+        self.some("markScale=", scale)?;
         self.flag("normalize=", normalize)?;
         self.some("tint=", tint.map(|rgb| Rgba { rgb, alpha: 255 }))?;
         self.flag("negate=", negate)

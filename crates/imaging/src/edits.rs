@@ -23,6 +23,10 @@ pub(crate) struct Edits {
     pub interest: Option<Interest>,
     /// With `cover` and a source too small for the box, keeps the box's shape.
     pub keep_shape: bool,
+    /// With `cover`, fits the picture inside the box instead if only one of the two is taller than wide.
+    pub auto_fit: bool,
+    /// Multiplies the picture's own size, where there is no width or height.
+    pub zoom: Option<f32>,
     /// Pads a result that is smaller than the box to the box's size, and puts it there.
     pub fill_box: Option<Position>,
     /// Padding after the resize: top, right, bottom, left.
@@ -38,6 +42,7 @@ pub(crate) struct Edits {
     pub sharpen: Option<Sharpen>,
     /// Leaves out the location's watermark.
     pub no_watermark: bool,
+    pub marking: Marking,
     pub normalize: bool,
     pub tint: Option<[u8; 3]>,
     pub negate: bool,
@@ -67,6 +72,18 @@ impl Edits {
         self.modulate.take_if(|modulate| *modulate == Modulate::NONE);
         self.sharpen.take_if(|sharpen| *sharpen == Sharpen::Sigma(0.0));
     }
+}
+
+/// Changes to the location's watermark.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Marking {
+    /// Multiplies its opacity, by less than 1.
+    pub opacity: Option<f32>,
+    /// Replaces its position and margin. The offsets lead inwards, or right and down from the middle.
+    /// They are pixels, or between -1 and 1 shares of the result's sides.
+    pub place: Option<(Position, [f32; 2])>,
+    /// It is scaled, up or down, to fit in this share of the result's sides.
+    pub scale: Option<f32>,
 }
 
 /// Removes a border of one colour.

@@ -126,11 +126,20 @@ pub(crate) struct Axis {
 impl Layout {
     /// Fits the `crop` of `source` to the options' box. `interest` counts once it is a focal point.
     pub fn new(source: Size, crop: Rect, options: &Options, interest: Option<Interest>) -> Self {
+        let sides = [crop.size.width, crop.size.height];
         let (wanted, fit) = match [options.width, options.height] {
-            [None, None] => ([Some(DEFAULT_BOX.width), Some(DEFAULT_BOX.height)], Fit::Inside),
+            [None, None] => {
+                let zoomed = |zoom: f32| (crop.size.longest_side() as f32 * zoom).round() as u32;
+                let longest = options.edits.zoom.map_or(u32::MAX, zoomed).max(1);
+                ([DEFAULT_BOX.width, DEFAULT_BOX.height].map(|most| Some(most.min(longest))), Fit::Inside)
+            }
+            wanted @ [width, height]
+                if options.edits.auto_fit && (width < height) != (sides[0] < sides[1]) =>
+            {
+                (wanted, Fit::Inside)
+            }
             wanted => (wanted, options.fit),
         };
-        let sides = [crop.size.width, crop.size.height];
         let ratios = |sides: [u32; 2]| [0, 1].map(|axis| Some(Ratio(wanted[axis]?, sides[axis])));
         let most = |sides| ratios(sides).into_iter().flatten().max_by(Ratio::compare);
         let scales = match fit {

@@ -129,7 +129,8 @@ impl Options {
     fn normalise_layout(&mut self) {
         let sized = self.width.is_some() || self.height.is_some();
         let boxed = self.width.is_some() && self.height.is_some();
-        self.enlarge &= sized;
+        self.edits.zoom.take_if(|zoom| sized || *zoom == 1.0 || (*zoom > 1.0 && !self.enlarge));
+        self.enlarge &= sized || self.edits.zoom > Some(1.0);
         if !(boxed || sized && self.fit == Fit::Fill) {
             self.fit = Fit::default();
         }
@@ -139,6 +140,7 @@ impl Options {
             self.position = Position::default();
         }
         edits.interest.take_if(|interest| !cuts || *interest == Interest::Focus([0.5; 2]));
+        edits.auto_fit &= cuts;
         edits.keep_shape &= cuts && !self.enlarge;
         edits.fill_box.take_if(|_| !sized || self.fit == Fit::Contain);
     }

@@ -74,9 +74,20 @@ impl<'a> Recipe<'a> {
         let is_whole = |axis: Axis| {
             axis.end - axis.start == f64::from(axis.source) && [axis.length, axis.canvas] == [axis.source; 2]
         };
-        // The first four act through the layout alone.
-        let Edits { kernel, interest, keep_shape, fill_box, no_watermark, .. } = self.options.edits;
-        let idle = Edits { kernel, interest, keep_shape, fill_box, no_watermark, ..Edits::default() };
+        // These act through the layout or the watermark alone.
+        let Edits { kernel, interest, keep_shape, auto_fit, zoom, fill_box, no_watermark, marking, .. } =
+            self.options.edits;
+        let idle = Edits {
+            kernel,
+            interest,
+            keep_shape,
+            auto_fit,
+            zoom,
+            fill_box,
+            no_watermark,
+            marking,
+            ..Edits::default()
+        };
         let Layout { x, y } = self.framing.layout;
         is_whole(x) && is_whole(y) && self.options.edits == idle && self.watermark.is_none()
     }
@@ -95,7 +106,7 @@ impl<'a> Recipe<'a> {
         let has_alpha = self.may_have_alpha || self.adds_background();
         // Five planes, and three in the making. A filter through alpha adds planes of 16 bits.
         let editing = self.size().pixels() * if filters && has_alpha { 14 } else { 8 };
-        let marking = self.watermark.map_or(0, |watermark| watermark.memory(self.size()));
+        let marking = self.watermark.map_or(0, |watermark| watermark.memory(self.size(), edits.marking));
         FIXED + self.framing.memory(self.canvas, wide, self.shrink()).max(editing + marking)
     }
 
@@ -154,7 +165,7 @@ impl<'a> Recipe<'a> {
             sharpen::sharpen(raster, how, stop)?;
         }
         if let Some(watermark) = self.watermark {
-            watermark.mark(raster, stop)?;
+            watermark.mark(raster, edits.marking, stop)?;
         }
         tone::raise(raster, if darkens { 1.0 } else { gamma_in } / gamma_out, stop)?;
         if edits.normalize {

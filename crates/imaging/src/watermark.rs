@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::colour::Colours;
 use crate::decode::Source;
+use crate::edits::Marking;
 use crate::geometry::{Layout, Rect, Size, cut_before};
 use crate::options::{Align, Fit, Position};
 use crate::plane::Plane;
@@ -65,20 +66,27 @@ impl Watermark {
     }
 
     /// The most bytes that [`Self::mark`] holds at once for a result of up to this size.
-    pub(crate) fn memory(&self, result: Size) -> u64 {
-        self.fitted(result).map_or(0, |(from, size)| Resize::between(from.size(), size).memory(true, 1))
+    pub(crate) fn memory(&self, result: Size, marking: Marking) -> u64 {
+        self.fitted(result, marking)
+            .map_or(0, |(from, size)| Resize::between(from.size(), size).memory(true, 1))
     }
 
     /// The size that it has in a result, and the copy to make that from, if the margins leave any room.
-    fn fitted(&self, result: Size) -> Option<(&Raster, Size)> {
-        let [across, down] = self.room(result);
-        let width = ((u64::from(result.width) * u64::from(self.placement.scale) + 50) / 100)
-            .min(across.into()) as u32;
-        if width == 0 || down == 0 {
-            return None;
-        }
-        let inside =
-            Options { width: Some(width), height: Some(down), fit: Fit::Inside, ..Options::default() };
+    fn fitted(&self, result: Size, marking: Marking) -> Option<(&Raster, Size)> {
+        let [across, down] = self.room(result, marking);
+        let [width, height] = match marking.scale {
+            Some(share) => [result.width, result.height].map(|side| (side as f32 * share).round() as u32),
+            None => [((u64::from(result.width) * u64::from(self.placement.scale) + 50) / 100) as u32, down],
+        };
+        let [width, height] = [width.min(across), height.min(down)].map(|side| (side > 0).then_some(side));
+        width.and(height)?;
+        let inside = Options {
+            width,
+            height,
+            fit: Fit::Inside,
+            enlarge: marking.scale.is_some(),
+            ..Options::default()
+        };
         let whole = self.sizes[0].size();
         let size = Layout::new(whole, Rect::whole(whole), &inside, None).canvas();
         let is_ample =
@@ -86,22 +94,30 @@ impl Watermark {
         Some((self.sizes.iter().rfind(is_ample).unwrap_or(&self.sizes[0]), size))
     }
 
-    fn room(&self, result: Size) -> [u32; 2] {
-        [result.width, result.height].map(|side| side.saturating_sub(self.placement.margin.saturating_mul(2)))
+    fn room(&self, result: Size, marking: Marking) -> [u32; 2] {
+        let margin = if marking.place.is_some() { 0 } else { self.placement.margin };
+        [result.width, result.height].map(|side| side.saturating_sub(margin.saturating_mul(2)))
     }
 
-    /// Lays it over an sRGB picture with full chroma.
-    pub(crate) fn mark(&self, raster: &mut Raster, stop: Stop<'_>) -> Result<(), Error> {
-        let (Placement { position, opacity, margin, .. }, room) = (self.placement, self.room(raster.size()));
-        let Some((from, size)) = self.fitted(raster.size()) else { return Ok(()) };
+    /// Lays it over an sRGB picture with full chroma. No offset moves it over the edge.
+    pub(crate) fn mark(&self, raster: &mut Raster, marking: Marking, stop: Stop<'_>) -> Result<(), Error> {
+        let (Placement { position, opacity, margin, .. }, room) =
+            (self.placement, self.room(raster.size(), marking));
+        let Some((from, size)) = self.fitted(raster.size(), marking) else { return Ok(()) };
         let mut mark = Resize::between(from.size(), size).run(from, stop)?;
-        let opacity = ((u32::from(opacity.min(100)) * 255 + 50) / 100) as u8;
+        let opacity =
+            (f32::from(opacity.min(100)) * 255.0 / 100.0 * marking.opacity.unwrap_or(1.0)).round() as u8;
         let faded = |alpha: Plane| alpha.map(|alpha| blend(alpha, 0, opacity));
         mark.alpha = Some(mark.alpha.take().map_or_else(|| Plane::filled(size, opacity), faded));
 
-        let [left, top] = [(0, size.width), (1, size.height)]
-            .map(|(axis, side)| (margin + cut_before(axis, room[axis], side, position, None)) as usize);
-        compose::overlay(raster, mark, left, top);
+        let [left, top] = [(0, size.width), (1, size.height)].map(|(axis, side)| {
+            let aligned = |position| cut_before(axis, room[axis], side, position, None);
+            let Some((position, offsets)) = marking.place else { return margin + aligned(position) };
+            let pixels = offsets[axis] * if offsets[axis].abs() < 1.0 { room[axis] as f32 } else { 1.0 };
+            let moved = if [position.x, position.y][axis] == Align::End { -pixels } else { pixels };
+            aligned(position).saturating_add_signed(moved.round() as i32).min(room[axis] - side)
+        });
+        compose::overlay(raster, mark, left as usize, top as usize);
         Ok(())
     }
 }

@@ -47,6 +47,8 @@ fn options(random: &mut Rng, bits: u32) -> Options {
 
     let mut options = Query::parse(query.as_bytes()).unwrap().options;
     options.edits.keep_shape = random.u8(..6) == 0;
+    options.edits.auto_fit = random.u8(..6) == 0;
+    options.edits.zoom = (random.u8(..6) == 0).then(|| 0.01 + 2.0 * random.f32());
     options.edits.fill_box = (random.u8(..6) == 0).then(Position::default);
     if random.u8(..8) == 0 {
         let interest = random.choice([None, Some(Interest::Entropy), Some(Interest::Attention)]).unwrap();

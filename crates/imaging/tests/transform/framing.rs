@@ -162,3 +162,20 @@ fn extend_continues_the_picture_in_four_ways() {
     assert_eq!([3, 4, 8, 9].map(|y| padded[(2, y)][3]), [0, 255, 255, 0]);
     assert_eq!(padded.dimensions(), (14, 14));
 }
+
+#[test]
+fn imgproxys_auto_and_zoom_follow_the_picture() {
+    let source = png(gradient(400, 300));
+    for (options, wanted) in [
+        ("rs:auto:100:50", (100, 50)),
+        ("rs:auto:100:100", (100, 100)),
+        ("rs:auto:100:200", (100, 75)),
+        ("rs:auto:100:200/rot:90", (100, 200)),
+        ("z:0.25", (100, 75)),
+        ("z:2", (400, 300)),
+        ("z:2/el:1/c:10:30", (20, 60)),
+    ] {
+        let settings = coldgate_imaging::Settings::default();
+        assert_eq!(imgproxy(&source, options, &settings).dimensions(), wanted, "{options}");
+    }
+}

@@ -2,7 +2,9 @@
 
 use std::io::Cursor;
 
-use coldgate_imaging::{Accepted, Error, Format, Picture, Query, Settings, transform};
+use coldgate_imaging::{
+    Accepted, Asked, Dialect, Error, Format, Grammar, Picture, Query, Settings, transform,
+};
 use image::codecs::{png::PngEncoder, webp::WebPEncoder};
 use image::{DynamicImage, ImageEncoder, ImageFormat, Rgba, RgbaImage};
 use jpeg_encoder::{ColorType, Encoder};
@@ -133,4 +135,13 @@ pub fn run_for(accept: &str, source: &[u8], query: &str) -> Picture {
 pub fn within(max_pixels: u64, source: &[u8], query: &str) -> Result<Picture, Error> {
     let settings = Settings { max_pixels, ..Settings::default() };
     transform(source, &Query::parse(query.as_bytes()).unwrap().options, Accepted::default(), &settings)
+}
+
+/// The pixels that these options of imgproxy's give.
+pub fn imgproxy(source: &[u8], options: &str, settings: &Settings) -> RgbaImage {
+    let path = format!("/_/{options}/plain/a@png");
+    let asked =
+        Asked { path: path.as_bytes(), prefix: b"/", query: b"", preset: None, header: &|_| None, now: 0 };
+    let options = Grammar { dialect: Dialect::Imgproxy, ..Grammar::default() }.read(&asked).unwrap().options;
+    pixels(&transform(source, &options, Accepted::default(), settings).unwrap().bytes, "")
 }

@@ -85,3 +85,18 @@ fn a_file_without_pixels_is_refused() {
         assert!(Watermark::new(file, Placement::default()).is_err());
     }
 }
+
+#[test]
+fn an_imgproxy_url_fades_moves_and_scales_it() {
+    let (source, settings) = (png(flat(600, 300, WHITE)), settings(Placement::default()));
+    for (options, wanted) in [
+        ("wm:0.5", [464, 224, 120, 60]),
+        ("wm:1:nowe", [0, 0, 120, 60]),
+        ("wm:1:soea:10:0.1:0.5", [290, 120, 300, 150]),
+        ("wm:1:ce:-20:9999", [220, 240, 120, 60]),
+        ("wm:1:we:-5:0:1", [0, 0, 600, 300]),
+    ] {
+        assert_eq!(extent(&imgproxy(&source, options, &settings)), Some(wanted), "{options}");
+    }
+    assert_near(&imgproxy(&source, "wm:0.5", &settings)[(500, 250)], [255, 166, 166, 255], 1, "35%");
+}

@@ -65,6 +65,18 @@ impl<'a> Arguments<'a> {
         self.read(|argument| Manner::Strict.number(argument, "", range).ok_or(expected))
     }
 
+    pub fn share(&mut self) -> Result<Option<f32>, Rejection> {
+        self.read(|share| Manner::Strict.float(share, 0.0..=1.0).ok_or("a share from 0 to 1"))
+    }
+
+    /// A compass point alone.
+    pub fn position(&mut self) -> Result<Option<Position>, Rejection> {
+        self.read(|argument| match gravity(argument) {
+            Ok(Gravity { position, interest: None, .. }) => Ok(position),
+            _ => Err("ce, no, so, ea, we, noea, nowe, soea or sowe"),
+        })
+    }
+
     pub fn flag(&mut self) -> Result<Option<bool>, Rejection> {
         self.read(flag)
     }
@@ -98,9 +110,7 @@ impl<'a> Arguments<'a> {
         let Some(mut gravity) = self.read(gravity)? else { return Ok(None) };
         if let Some(Interest::Focus(point)) = &mut gravity.interest {
             for share in point {
-                let read =
-                    self.read(|share| Manner::Strict.float(share, 0.0..=1.0).ok_or("a share from 0 to 1"))?;
-                *share = read.unwrap_or(*share);
+                *share = self.share()?.unwrap_or(*share);
             }
         } else {
             for offset in &mut gravity.offset {

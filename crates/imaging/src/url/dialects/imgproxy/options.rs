@@ -2,7 +2,7 @@
 
 use super::arguments::{Arguments, Gravity};
 use crate::Format;
-use crate::edits::{Crop, Sharpen, Trim};
+use crate::edits::{Crop, Marking, Sharpen, Trim};
 use crate::options::{Fit, Rgba};
 use crate::url::draft::Draft;
 use crate::url::parameter::Parameter;
@@ -24,13 +24,15 @@ pub struct Processing<'a> {
     crop: Option<([f32; 2], Option<Gravity>)>,
     /// Before `dpr`.
     padding: [f64; 4],
+    /// Like `dpr`, but for the size alone.
+    zoom: f64,
 }
 
 impl<'a> Processing<'a> {
     pub fn new(draft: &'a mut Draft, params: Params) -> Self {
         draft.options.fit = Fit::Inside;
         draft.options.edits.no_watermark = true;
-        Self { draft, params, gravity: Gravity::default(), crop: None, padding: [0.0; 4] }
+        Self { draft, params, gravity: Gravity::default(), crop: None, padding: [0.0; 4], zoom: 1.0 }
     }
 
     pub fn apply(&mut self, arguments: &mut Arguments<'_>) -> Result<(), Rejection> {
@@ -59,6 +61,7 @@ impl<'a> Processing<'a> {
             "disable_animation" | "da" => &[Animated],
             "padding" | "pd" => return self.padding(arguments),
             "watermark" | "wm" => return self.watermark(arguments),
+            "zoom" | "z" => return self.zoom(arguments),
             _ => return idle(arguments),
         };
         for &parameter in parameters {
@@ -78,7 +81,7 @@ impl<'a> Processing<'a> {
         match parameter {
             Parameter::Fit => {
                 if let Some(fit) = arguments.read(resizing_type)? {
-                    (options.fit, edits.keep_shape) = fit;
+                    (options.fit, edits.keep_shape, edits.auto_fit) = fit;
                 }
                 return Ok(options.fit != Fit::Inside);
             }
@@ -164,29 +167,53 @@ impl<'a> Processing<'a> {
         self.params.check(Parameter::Extend.name())
     }
 
-    /// Switches the location's watermark on. Its opacity, place and size are the location's to set.
+    fn zoom(&mut self, arguments: &mut Arguments<'_>) -> Result<(), Rejection> {
+        self.zoom = arguments.number(0.01..=10.0, "a number from 0.01 to 10")?.unwrap_or(1.0);
+        arguments.number(self.zoom..=self.zoom, "the same factor for both sides")?;
+        if self.zoom == 1.0 { Ok(()) } else { self.params.check(Parameter::Dpr.name()) }
+    }
+
+    /// Switches the location's watermark on. What the URL leaves out stays as the location has it.
     fn watermark(&mut self, arguments: &mut Arguments<'_>) -> Result<(), Rejection> {
-        let opacity = arguments.read(|opacity| {
-            let opacity =
-                Manner::Strict.number(opacity, "", 0.0..=1.0).filter(|opacity| opacity.fract() == 0.0);
-            opacity.ok_or("0 or 1, since the server sets the watermark's opacity")
-        })?;
-        self.draft.options.edits.no_watermark = opacity == Some(0.0);
-        if opacity == Some(0.0) || arguments.rest().split(':').all(|argument| matches!(argument, "" | "0")) {
+        let edits = &mut self.draft.options.edits;
+        let opacity = arguments.share()?;
+        edits.no_watermark = opacity == Some(0.0);
+        if edits.no_watermark {
             arguments.rest();
+            edits.marking = Marking::default();
             return Ok(());
         }
-        Err(unsupported(arguments.name, " with a position, offset or scale"))
+        let position = arguments.position()?;
+        let mut offset = || {
+            let offset = arguments.read(|offset| {
+                Manner::Strict
+                    .float(offset, -MAX_CROP..=MAX_CROP)
+                    .ok_or("pixels, or a share between -1 and 1")
+            });
+            offset.map(Option::unwrap_or_default)
+        };
+        let offsets = [offset()?, offset()?];
+        edits.marking = Marking {
+            opacity: opacity.filter(|&opacity| opacity < 1.0),
+            place: (position.is_some() || offsets != [0.0; 2])
+                .then(|| (position.unwrap_or_default(), offsets)),
+            scale: arguments.share()?.filter(|&scale| scale > 0.0),
+        };
+        Ok(())
     }
 
     /// `extension` is what follows the source, and overrides `format`.
     pub fn finish(self, extension: &[u8]) -> Result<(), Rejection> {
-        let Self { draft, params, gravity, crop, padding } = self;
+        let Self { draft, params, gravity, crop, padding, zoom } = self;
         let dpr = draft.dpr.unwrap_or(1.0);
-        if !draft.is_sized() && (dpr < 1.0 || (dpr > 1.0 && draft.options.enlarge)) {
-            return Err(unsupported("dpr", " without a width or height"));
-        }
+        draft.dpr = Some(dpr * zoom);
         let options = &mut draft.options;
+        options.edits.zoom = Some((dpr * zoom) as f32);
+        for offset in options.edits.marking.place.iter_mut().flat_map(|(_, offsets)| offsets) {
+            if offset.abs() >= 1.0 {
+                *offset = (*offset * dpr as f32).round() + 0.0;
+            }
+        }
         if !extension.is_empty() {
             params.check(Parameter::Format.name())?;
             let format = format(&String::from_utf8_lossy(extension));
@@ -220,9 +247,6 @@ fn idle(arguments: &mut Arguments<'_>) -> Result<(), Rejection> {
         "extend_aspect_ratio" | "extend_ar" | "exar" => {
             arguments.only_flag(false).and(arguments.gravity().map(drop))
         }
-        "zoom" | "z" => {
-            (0..2).try_for_each(|_| arguments.number(1.0..=1.0, "1, the only value supported").map(drop))
-        }
         name => Err(unsupported(name, "")),
     }
 }
@@ -238,14 +262,15 @@ fn placed([width, height]: [f32; 2], gravity: Gravity) -> Result<Crop, Rejection
     }
 }
 
-/// The fit, and whether it keeps the box's shape.
-fn resizing_type(argument: &str) -> Result<(Fit, bool), Expected> {
+/// The fit, whether it keeps the box's shape, and whether it depends on the picture's.
+fn resizing_type(argument: &str) -> Result<(Fit, bool, bool), Expected> {
     match argument {
-        "fit" => Ok((Fit::Inside, false)),
-        "fill" => Ok((Fit::Cover, false)),
-        "fill-down" => Ok((Fit::Cover, true)),
-        "force" => Ok((Fit::Fill, false)),
-        _ => Err("fit, fill, fill-down or force"),
+        "fit" => Ok((Fit::Inside, false, false)),
+        "fill" => Ok((Fit::Cover, false, false)),
+        "fill-down" => Ok((Fit::Cover, true, false)),
+        "auto" => Ok((Fit::Cover, false, true)),
+        "force" => Ok((Fit::Fill, false, false)),
+        _ => Err("fit, fill, fill-down, force or auto"),
     }
 }
 
