@@ -15,7 +15,8 @@ impl Captures {
         // SAFETY: a request has `ncaptures` offsets into `captures_data`, each -1 if it did not match.
         unsafe {
             let r = request.raw;
-            if (*r).ncaptures == 0 || (*r).captures.is_null() {
+            // An expression without groups counts the two offsets of its whole match, but does not write them.
+            if (*r).ncaptures <= 2 || (*r).captures.is_null() {
                 return Self::default();
             }
             let offsets = std::slice::from_raw_parts((*r).captures, (*r).ncaptures).to_vec();
