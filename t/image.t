@@ -245,3 +245,13 @@ like get('/a?w=x')->header('X-Said'), qr/^\|\|Bad value/;
 my @keys = map { get("/edge/a?$_")->header('X-Key') } 'w=80', 'dpr=2&w=40', 'w=81';
 ok $keys[0] eq $keys[1] && $keys[0] ne $keys[2], "@keys";
 is scalar(uniq map { get("/unchecked/$_/w:8/plain/a")->header('X-Key') } qw(good bad)), 2, 'a signature is checked or kept';
+
+=== a zone that images use lets them queue longer by default
+--- zone: slots=2
+--- http_config
+limit_cold_zone zone=plain:1m;
+--- config
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; limit_cold zone=cold; image_transform on; }
+--- scenario
+until_true('the limits to be logged', sub { error_log('limit_cold_zone') == 2 });
+is join(' ', map { /"(\w+)".*wait=(\w+)/ } error_log('limit_cold_zone')), 'cold 15000ms plain 5000ms';

@@ -120,7 +120,7 @@ fn limit_cold_zone(conf: &Conf, words: &[&str]) -> Outcome {
     let limits = ZoneLimits {
         slots: given.get("slots", |value| or_auto(value, |word| word.parse().ok()))?.flatten(),
         queue: given.get("queue", |value| value.parse().ok())?.unwrap_or(256),
-        wait: given.get("wait", |value| conf.millis(value))?.unwrap_or(5000),
+        wait: given.get("wait", |value| conf.millis(value))?,
     };
 
     let mut zones = conf.main().zones.borrow_mut();

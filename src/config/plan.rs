@@ -125,7 +125,8 @@ fn gate_rule(conf: &Conf, limit: &LimitCold, zone: Rc<Zone>, image: Option<&imag
     let own = conf.location();
     let message = match image {
         Some(image) => {
-            zone.expect_slots_of(image.max_bytes);
+            // A cold page of 60 large photographs, on two cores, needs about half of this wait.
+            zone.expect(image.max_bytes, 15_000);
             "Image transform capacity is temporarily full."
         }
         None => "Origin capacity is temporarily full.",

@@ -12,13 +12,14 @@ use crate::nginx::{Event, SharedZone, process, release_orphan, wakeup};
 
 /// What a slot costs where it only proxies: buffers, and a TLS connection on either side.
 const PROXY_SLOT_BYTES: u64 = 1 << 20;
+const PROXY_WAIT: Millis = 5000;
 const LOG_EVERY: Millis = 1000;
 
-/// The limits as written. No `slots` is `auto`.
+/// The limits as written. Where there is none, it depends on what the zone guards.
 pub struct ZoneLimits {
     pub slots: Option<NonZeroU32>,
     pub queue: u32,
-    pub wait: Millis,
+    pub wait: Option<Millis>,
 }
 
 /// A waiting request, as its line knows it.
@@ -36,9 +37,10 @@ impl Waiter {
 
 pub struct Zone {
     pub name: String,
-    pub limits: ZoneLimits,
+    limits: ZoneLimits,
     memory: SharedZone,
     slot_bytes: Cell<u64>,
+    default_wait: Cell<Millis>,
     pub(super) lines: RefCell<Lines<Rc<Waiter>>>,
     /// How far this worker has read the notices.
     read: Cell<Cursor>,
@@ -53,6 +55,7 @@ impl Zone {
             limits,
             memory,
             slot_bytes: PROXY_SLOT_BYTES.into(),
+            default_wait: PROXY_WAIT.into(),
             lines: RefCell::default(),
             read: 0.into(),
             next_log: 0.into(),
@@ -60,14 +63,20 @@ impl Zone {
         }
     }
 
-    /// Tells `slots=auto` that a slot may hold this much memory.
-    pub fn expect_slots_of(&self, bytes: u64) {
-        self.slot_bytes.set(self.slot_bytes.get().max(bytes));
+    /// Tells the defaults that a slot may hold this much memory, and that an ordinary burst queues this long.
+    pub fn expect(&self, slot_bytes: u64, wait: Millis) {
+        self.slot_bytes.set(self.slot_bytes.get().max(slot_bytes));
+        self.default_wait.set(self.default_wait.get().max(wait));
+    }
+
+    /// How long a request may queue.
+    pub fn wait(&self) -> Millis {
+        self.limits.wait.unwrap_or(self.default_wait.get())
     }
 
     /// Puts this configuration's limits in force. A worker does it, because a reload may yet fail in the master.
     pub fn open(&self, cores: usize, memory: Option<u64>) {
-        let ZoneLimits { slots, queue, wait } = self.limits;
+        let (slots, queue, wait) = (self.limits.slots, self.limits.queue, self.wait());
         let slots =
             slots.map_or_else(|| sizing::slots(cores, memory, self.slot_bytes.get()), NonZeroU32::get);
         self.with(|gate| {

@@ -268,7 +268,7 @@ impl Visit {
             }
             Verdict::Queue(_) => {
                 self.record.note(Outcome::Delayed);
-                self.wait(exchange, State::Queued { until: process::now() + seat.rule.zone.limits.wait });
+                self.wait(exchange, State::Queued { until: process::now() + seat.rule.zone.wait() });
             }
             Verdict::Follow => self.follow(exchange, seat, false),
             Verdict::LookAgain => self.look_again(exchange, true),

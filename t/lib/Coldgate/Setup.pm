@@ -26,6 +26,8 @@ $ENV{TEST_NGINX_BINARY} //= $ENV{NGINX_BINARY} // 'nginx';
 # An empty name is for an nginx that has the module built in.
 $ENV{TEST_NGINX_LOAD_MODULES} = $MODULE if $MODULE;
 $ENV{TEST_NGINX_REUSE_PORT} = 1;
+# glibc fills new and freed memory with a pattern, so that reading either goes wrong every time.
+$ENV{MALLOC_PERTURB_} = 165;
 $ENV{TEST_NGINX_SERVROOT} = "$SCRATCH/servroot";
 $ENV{TEST_NGINX_SCRATCH} = $SCRATCH;
 $ENV{TEST_NGINX_FILES} = "$SCRATCH/files";
