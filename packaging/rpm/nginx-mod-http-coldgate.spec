@@ -76,6 +76,7 @@ fi
 %license %{_docdir}/%{name}/copyright
 %license %{_docdir}/%{name}/COPYRIGHT-library.html
 %doc %{_docdir}/%{name}/*.md
+%doc %{_docdir}/%{name}/*.svg
 %doc %{_docdir}/%{name}/*/
 
 %changelog
