@@ -12,13 +12,16 @@ if [ "$have" != "$want" ]; then
     exit 1
 fi
 
+# --with-compat covers every option but this one, without which the module has no TLS for remote sources.
+NGX_CONF_FLAGS=(--with-compat)
+if [[ $("$NGINX_BINARY" -V 2>&1) == *--with-http_ssl_module* ]]; then NGX_CONF_FLAGS+=(--with-http_ssl_module); fi
+
 # An unchanged configuration keeps its timestamps, so that cargo does not rebuild.
-stamp="$source_dir $have $(cksum <"$source_dir/src/http/ngx_http_request.h")"
+stamp="$source_dir $have ${NGX_CONF_FLAGS[*]} $(cksum <"$source_dir/src/http/ngx_http_request.h")"
 [ "$(cat "$build_dir/configured" 2>/dev/null)" = "$stamp" ] && exit 0
 
 mkdir -p "$build_dir"
 cd "$source_dir"
-NGX_CONF_FLAGS=(--with-compat)
 # Debian's nginx-dev records the options that its nginx was built with.
 if [ -f conf_flags ]; then . ./conf_flags; fi
 echo "Configuring the headers of nginx $have"
