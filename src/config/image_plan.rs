@@ -115,7 +115,7 @@ pub fn rule(conf: &Conf, supply: Supply, ttl_jitter: f64, place: &str) -> Result
         } else {
             tls(conf).map_err(|problem| format!("{problem} in {place}"))?
         },
-        authenticated: neighbours.guards().authenticate(),
+        authenticated: own.access().is_some_and(|access| access.guards.authenticate()),
         reader: Rc::clone(reader),
     })
 }

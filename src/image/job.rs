@@ -58,8 +58,7 @@ pub struct Job {
     pub is_degraded: bool,
     pub settings: &'static Settings,
     pub max_bytes: u64,
-    /// Seconds since 1970.
-    pub now: u64,
+
     pub report: Arc<Report>,
 }
 
@@ -73,7 +72,7 @@ pub fn submit(job: Result<Job, Problem>, report: &Report) -> io::Result<UnixStre
         Ok(job) => {
             let (pool, budget) = POOL.get().ok_or(io::ErrorKind::NotFound)?;
             // A failed write means that the request has ended, so nobody is left to tell.
-            pool.submit(move || drop(answer(far, &job.report, now, |stop| job.make(budget, stop))));
+            pool.submit(move || drop(answer(far, &job.report, now, |stop| job.make(budget, now, stop))));
         }
     }
     Ok(near)
@@ -108,8 +107,8 @@ fn answer(
 }
 
 impl Job {
-    fn make(&self, budget: &Budget, stop: Stop<'_>) -> Result<Made, Trouble> {
-        self.renew_or_transform(budget, stop).map_err(|(problem, detail)| {
+    fn make(&self, budget: &Budget, now: u64, stop: Stop<'_>) -> Result<Made, Trouble> {
+        self.renew_or_transform(budget, now, stop).map_err(|(problem, detail)| {
             let is_bad = matches!(problem.status, 413 | 415 | 422);
             let (problem, detail) = match (problem.status, self.source.unknown_encoding()) {
                 (415, Some(name)) => (
@@ -126,7 +125,7 @@ impl Job {
         })
     }
 
-    fn renew_or_transform(&self, budget: &Budget, stop: Stop<'_>) -> Result<Made, Trouble> {
+    fn renew_or_transform(&self, budget: &Budget, now: u64, stop: Stop<'_>) -> Result<Made, Trouble> {
         let (bytes, lifetime) = (self.source.load(self.max_bytes)?, self.source.lifetime);
         let digest = xxh3_128(&bytes);
         self.report.source_bytes.get_or_init(|| bytes.len());
@@ -156,7 +155,7 @@ impl Job {
             self.run(self.open(&self.source.load(self.max_bytes)?)?, stop)?
         };
         let (lifetime, source) =
-            if self.is_degraded { (lifetime.brief(self.now), None) } else { (lifetime, Some(digest)) };
+            if self.is_degraded { (lifetime.brief(now), None) } else { (lifetime, Some(digest)) };
         Ok(Made { media_type: picture.media_type().into(), bytes: picture.bytes, lifetime, source })
     }
 

@@ -40,7 +40,7 @@ impl Reader {
         // These dialects drop a signature. One that is not checked here must stay in the key, or a copy that is
         // stored under it would be served to any URL. And what cannot be read here, the next server may read.
         let drops_unchecked = self.grammar.dialect != Dialect::Native && self.grammar.keys.is_empty();
-        let Some(wish) = self.read(request).ok().filter(|_| !drops_unchecked) else {
+        let Some(wish) = (!drops_unchecked).then(|| self.read(request).ok()).flatten() else {
             let (path, accepted) =
                 (request.original_path().unwrap_or(request.path()), self.accepted(request).to_string());
             return join(b"url", &[request.host(), path, request.args(), accepted.as_bytes()]);

@@ -20,7 +20,7 @@ use coldgate_imaging::Settings;
 
 pub use self::job::{start_pool, stop_pool};
 pub use self::order::{Order, Progress, Turn};
-pub use self::problem::Failure;
+
 pub use self::reader::Reader;
 use crate::nginx::Tls;
 

@@ -11,7 +11,7 @@ use super::fetch::Fetch;
 use super::file::FileStamp;
 use super::job::{self, Job, Report};
 use super::lifetime::Freshness;
-use super::problem::{Failure, Problem};
+use super::problem::Problem;
 use super::reader::Wish;
 use super::response::{Previous, SOURCE_HEADER};
 use super::source::Source;
@@ -20,7 +20,7 @@ use crate::config::Plan;
 use crate::gate::Seat;
 use crate::nginx::log::Level;
 use crate::nginx::{Code, Exchange, Request, process};
-use crate::origin::Name;
+use crate::origin::{Failure, Name};
 use crate::reply::send_uncacheable;
 
 pub struct Order {
@@ -151,7 +151,7 @@ impl Order {
             is_degraded,
             settings: &self.rule.settings,
             max_bytes: self.rule.max_bytes,
-            now: process::unix_time(),
+
             report: Arc::clone(report),
         });
         match job::submit(job, report) {

@@ -1,26 +1,6 @@
-//! Why a request gets no picture.
+//! Why a request gets no picture, where that is no passing [`Failure`](crate::origin::Failure) of the origin.
 
-use coldgate_admission::Ending;
-
-/// Why the source could not be had just now. An expired result may stand in.
-#[derive(Clone, Copy)]
-pub enum Failure {
-    Status(u16),
-    BreakerOpen,
-}
-
-impl Failure {
-    /// The news for those who wait for the same source.
-    pub(super) fn ending(self) -> Ending {
-        match self {
-            Self::Status(status) => Ending::Failed(status),
-            // Each finds that out for itself at once.
-            Self::BreakerOpen => Ending::Abandoned,
-        }
-    }
-}
-
-/// Any other reason, in words for the client.
+/// A reason, in words for the client.
 pub struct Problem {
     pub status: u16,
     pub text: String,

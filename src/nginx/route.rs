@@ -58,8 +58,16 @@ static mut DETOUR: ngx_http_upstream_srv_conf_t = {
 static mut PEER_NAME: ngx_str_t = literal("coldgate");
 
 impl Exchange {
-    /// Looks into the cache, or goes on with a lookup that had to wait.
-    pub fn look_up(&self) -> Found {
+    /// Looks into the cache, or goes on with a lookup that had to wait. A copy that expires by `due` counts as
+    /// expired already.
+    pub fn look_up(&self, due: Option<u64>) -> Found {
+        match due {
+            Some(expiry) if self.cache().is_none() => self.look_up_early(expiry),
+            _ => self.look_up_now(),
+        }
+    }
+
+    fn look_up_now(&self) -> Found {
         self.enter(Route::Park);
         if matches!(self.route.take(), Route::Parked) {
             self.waker();
@@ -76,15 +84,14 @@ impl Exchange {
         found
     }
 
-    /// As `look_up`, but a copy that expires by `expiry` counts as expired already. The header is read without
-    /// a thread, since a hit has just done so.
-    pub fn look_up_early(&self, expiry: u64) -> Found {
+    /// The header is read without a thread, since a hit has just done so.
+    fn look_up_early(&self, expiry: u64) -> Found {
         // SAFETY: the settings are this exchange's own. A lookup that is bypassed has set up the entry and not
         // opened it. That is done here, and what nginx makes of an expired copy.
         unsafe {
             let configured = (*self.conf.get()).cache_bypass;
             self.settings().bypass_cache();
-            let found = self.look_up();
+            let found = self.look_up_now();
             (*self.conf.get()).cache_bypass = configured;
             let (r, u, core) = (self.request, self.upstream, self.request().core_conf());
             if !matches!(found, Found::Nothing) || self.cache().is_none() {
@@ -99,14 +106,12 @@ impl Exchange {
             let is_due = expired.contains(&code) || (code == OK && (*entry).valid_sec as u64 <= expiry);
             if !is_due {
                 self.forget_lookup();
-                return self.look_up();
+                return self.look_up_now();
             }
             ((*entry).valid_sec, (*entry).updating_sec, (*entry).error_sec) = (0, 0, 0);
             bits(u).set_cache_status(NGX_HTTP_CACHE_EXPIRED);
             bits(r).set_cached(0);
-            if !self.is_source.get() {
-                self.settings().use_stale_on_failure();
-            }
+
             found
         }
     }

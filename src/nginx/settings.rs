@@ -85,7 +85,7 @@ impl Settings<'_> {
     }
 
     /// Has nginx fall back on the copy after any failure, so that none is stored in its place.
-    pub(super) fn use_stale_on_failure(&self) {
+    pub fn use_stale_on_failure(&self) {
         let unanswered = NGX_HTTP_UPSTREAM_FT_ERROR
             | NGX_HTTP_UPSTREAM_FT_TIMEOUT
             | NGX_HTTP_UPSTREAM_FT_INVALID_HEADER

@@ -8,7 +8,7 @@ use coldgate_admission::origins::{Breaker, Origin};
 use coldgate_admission::retry::Retry;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-pub use self::trip::{Halt, Stranger, Trip};
+pub use self::trip::{Failure, Halt, Stranger, Trip};
 use crate::nginx::{Exchange, SharedZone, process};
 
 /// A location's `cold_retry` and `cold_breaker`.
@@ -39,7 +39,11 @@ impl Name {
 impl Rule {
     /// Whether a request to that upstream would be stopped by its breaker just now.
     pub fn refuses(&self, name: Name) -> bool {
-        self.breaker.is_some() && self.with(name, |origin| origin.refuses(process::is_alive))
+        self.enforces_breaker() && self.with(name, |origin| origin.refuses(process::is_alive))
+    }
+
+    fn enforces_breaker(&self) -> bool {
+        self.breaker.is_some() && !self.dry_run
     }
 
     fn with<T>(&self, name: Name, work: impl FnOnce(&mut Origin) -> T) -> T {

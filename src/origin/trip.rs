@@ -30,11 +30,17 @@ pub struct Stranger {
     pub may_connect: Box<dyn Fn(IpAddr) -> bool>,
 }
 
+/// Why an origin gave nothing just now. An expired copy may stand in.
+#[derive(Clone, Copy)]
+pub enum Failure {
+    Status(u16),
+    BreakerOpen,
+}
+
 /// Why a trip ended outside the upstream module, so that the exchange is still to be finished.
 #[derive(Clone, Copy)]
 pub enum Halt {
-    Failed(u16),
-    BreakerOpen,
+    Failed(Failure),
     /// The stranger has no address that may be used.
     Forbidden,
 }
@@ -87,7 +93,7 @@ impl Trip {
 
     /// Makes the first try. The exchange's hooks are woken when there is reason to `go_on`.
     pub fn start(&self, exchange: &Exchange) -> Result<(), Halt> {
-        self.pass_breaker().ok_or(Halt::BreakerOpen)?;
+        self.pass_breaker().ok_or(Halt::Failed(Failure::BreakerOpen))?;
         if let Some(rule) = self.rule.filter(|rule| rule.retry.is_some()) {
             rule.with(self.name, |origin| origin.note_first_try());
         }
@@ -102,13 +108,13 @@ impl Trip {
         match self.state.get() {
             State::Away => Ok(()),
             State::Resolving => self.keep_resolving(exchange, is_wanted),
-            State::Pausing { status, .. } if !is_wanted() => Err(Halt::Failed(status)),
+            State::Pausing { status, .. } if !is_wanted() => Err(Halt::Failed(Failure::Status(status))),
             State::Pausing { until, .. } if process::now() < until => {
                 exchange.waker().post_after((until - process::now()).min(WANTED_EVERY));
                 Ok(())
             }
             State::Pausing { status, .. } => {
-                self.pass_breaker().ok_or(Halt::Failed(status))?;
+                self.pass_breaker().ok_or(Halt::Failed(Failure::Status(status)))?;
                 if exchange.has_set_out() {
                     self.state.set(State::Away);
                     exchange.fetch_again();
@@ -142,8 +148,7 @@ impl Trip {
         let asked = asked.and_then(|value| parse_retry_after(value, process::unix_time()));
         let wait = backoff.next(retry, asked, process::random()).filter(|_| is_wanted()).filter(|_| {
             rule.with(self.name, |origin| {
-                !(rule.breaker.is_some() && !rule.dry_run && origin.is_open())
-                    && origin.take_retry(retry.budget)
+                !(rule.enforces_breaker() && origin.is_open()) && origin.take_retry(retry.budget)
             })
         });
         let Some(wait) = wait else { return false };
@@ -234,7 +239,7 @@ impl Trip {
                     return Ok(());
                 }
                 self.note(Some(false));
-                Err(Halt::Failed(502))
+                Err(Halt::Failed(Failure::Status(502)))
             }
         }
     }

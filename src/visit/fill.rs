@@ -5,9 +5,9 @@ use coldgate_admission::{Ending, Millis, Refusal};
 use super::denial::Denial;
 use super::{State, Visit, is_refresh};
 use crate::gate::Seat;
-use crate::image::{Failure, Progress, Turn};
+use crate::image::{Progress, Turn};
 use crate::nginx::{End, Exchange, Setback, process};
-use crate::origin::{Halt, Name, Trip};
+use crate::origin::{Failure, Halt, Name, Trip};
 
 /// How often a request whose image is being made looks whether anybody still wants it.
 const WANTED_EVERY: Millis = 25;
@@ -53,8 +53,7 @@ impl Visit {
     fn heed_trip(&self, exchange: &Exchange, progress: Result<(), Halt>) {
         match progress {
             Ok(()) => {}
-            Err(Halt::Failed(status)) => self.fail(exchange, Failure::Status(status)),
-            Err(Halt::BreakerOpen) => self.fail(exchange, Failure::BreakerOpen),
+            Err(Halt::Failed(failure)) => self.fail(exchange, failure),
             Err(Halt::Forbidden) => self.fail(exchange, Failure::Status(502)),
         }
     }
@@ -107,9 +106,6 @@ impl Visit {
     pub(super) fn meets_breaker(&self, exchange: &Exchange) -> bool {
         let upstream =
             || self.image.as_ref().map_or_else(|| Some(Name::of(exchange)), |order| order.upstream(exchange));
-        self.plan
-            .origin
-            .as_ref()
-            .is_some_and(|rule| !rule.dry_run && upstream().is_some_and(|name| rule.refuses(name)))
+        self.plan.origin.as_ref().is_some_and(|rule| upstream().is_some_and(|name| rule.refuses(name)))
     }
 }

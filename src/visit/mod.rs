@@ -219,14 +219,16 @@ impl Visit {
         self.state.set(State::Lookup);
         if exchange.cache().is_none() {
             self.storage.prepare(exchange);
+            if self.due().is_some() {
+                exchange.settings().use_stale_on_failure();
+            }
             if let Some(seat) = &self.seat {
                 seat.start_listening();
                 let may_share = !is_refresh(exchange) && !self.storage.may_be_authorized(exchange);
                 exchange.settings().use_lock(exchange.settings().has_lock() && may_lock && may_share);
             }
         }
-        let due = self.due().filter(|_| exchange.cache().is_none());
-        match (due.map_or_else(|| exchange.look_up(), |due| exchange.look_up_early(due)), &self.seat) {
+        match (exchange.look_up(self.due()), &self.seat) {
             (Found::Answer, _) => self.state.set(State::Done),
             (Found::Nothing, _) => self.approach(exchange),
             (Found::Locked, Some(seat)) => self.follow(exchange, seat, true),

@@ -14,15 +14,15 @@ use coldgate_admission::{Ending, Key, Verdict as Admission};
 
 use super::head::{Head, local_target, server_of};
 use super::verdict::Verdict;
-use super::{Fetch, Fetched, Outcome};
+use super::{Fetch, Fetched, Outcome, news_of};
 use crate::gate::RECHECK_EVERY;
 use crate::image::key;
 use crate::image::lifetime::BRIEFLY;
-use crate::image::problem::{Failure, Problem};
+use crate::image::problem::Problem;
 use crate::image::source::{Bytes, Source};
 use crate::nginx::log::Level;
 use crate::nginx::{Answer, Code, End, Exchange, Flow, Found, Hooks, Setback, process};
-use crate::origin::{Halt, Trip};
+use crate::origin::{Failure, Halt, Trip};
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
@@ -104,7 +104,7 @@ impl Hooks for Attempt {
             }
             Verdict::Lacking(status) => self.lack(exchange, status),
             Verdict::Refused(problem) => self.conclude(exchange, Ok(Err(problem)), Ending::Unshared),
-            Verdict::Failed(failure) => self.conclude(exchange, Err(failure), failure.ending()),
+            Verdict::Failed(failure) => self.conclude(exchange, Err(failure), news_of(failure)),
         }
         Flow::Discard
     }
@@ -162,7 +162,7 @@ impl Attempt {
 
     fn with_head<T>(&self, exchange: &Exchange, draft: &[u8], work: impl FnOnce(&Head<'_>) -> T) -> T {
         let (remote, pass) = (self.fetch.remote.borrow(), exchange.proxy_pass());
-        let target = local_target(&self.fetch.wish.reading.origin, &pass);
+        let target = local_target(&self.fetch.wish, &pass);
         let mut head = Head::parse(draft);
         head.target = target.as_deref().unwrap_or(head.target);
         if let Some(remote) = &*remote {
@@ -182,8 +182,7 @@ impl Attempt {
                 exchange.settings().bypass_cache();
             }
         }
-        let due = fetch.due.filter(|_| exchange.cache().is_none() && !fetch.bypasses.get());
-        match (due.map_or_else(|| exchange.look_up(), |due| exchange.look_up_early(due)), self.state.get()) {
+        match (exchange.look_up(fetch.due.filter(|_| !fetch.bypasses.get())), self.state.get()) {
             (Found::Nothing, _) => self.approach(exchange),
             (Found::Reading | Found::Locked, _) | (Found::Answer, State::Done) => {}
             (Found::Answer, State::Reading { .. }) => self.deliver(exchange, true),
@@ -232,8 +231,7 @@ impl Attempt {
     fn heed(&self, exchange: &Exchange, progress: Result<(), Halt>) {
         let Err(halt) = progress else { return };
         self.give_up(exchange, match halt {
-            Halt::Failed(status) => Err(Failure::Status(status)),
-            Halt::BreakerOpen => Err(Failure::BreakerOpen),
+            Halt::Failed(failure) => Err(failure),
             Halt::Forbidden => {
                 let why = "the source's host has no public address, and \"image_allow_host\" does not say \"private\"";
                 exchange.request().log(Level::Error, why);
@@ -330,7 +328,7 @@ impl Attempt {
 
     /// Ends a subrequest that is not in the upstream module's hands.
     fn give_up(&self, exchange: &Exchange, fetched: Fetched) {
-        let ending = fetched.as_ref().err().map_or(Ending::Unshared, |failure| failure.ending());
+        let ending = fetched.as_ref().err().map_or(Ending::Unshared, |&failure| news_of(failure));
         self.conclude(exchange, fetched, ending);
         exchange.finish(Code::OK);
     }

@@ -2,6 +2,7 @@
 
 use coldgate_imaging::{Origin, Remote};
 
+use crate::image::reader::Wish;
 use crate::nginx::{ProxyPass, USER_AGENT};
 
 /// Fields that do not choose among an origin's files, or that are in a source's key.
@@ -90,10 +91,9 @@ pub fn server_of(remote: &Remote) -> String {
 }
 
 /// Where on the server of `proxy_pass` a path that a URL carries is. `None` if the proxy module has it right.
-pub fn local_target(origin: &Origin, pass: &ProxyPass<'_>) -> Option<Vec<u8>> {
-    let Origin::Local { escaped, query, .. } = origin else { return None };
+pub fn local_target(wish: &Wish, pass: &ProxyPass<'_>) -> Option<Vec<u8>> {
+    let is_local = matches!(wish.reading.origin, Origin::Local { .. });
     let prefix = pass.uri.strip_suffix(b"/").unwrap_or(pass.uri);
-    let mark: &[u8] = if query.is_empty() { b"" } else { b"?" };
-    (!pass.is_dynamic || pass.uri.is_empty())
-        .then(|| [prefix, escaped.as_bytes(), mark, query.as_bytes()].concat())
+    (is_local && (!pass.is_dynamic || pass.uri.is_empty()))
+        .then(|| [prefix, wish.source_text().as_bytes()].concat())
 }

@@ -16,14 +16,14 @@ use coldgate_imaging::{Origin, Remote};
 use self::attempt::Attempt;
 pub use self::head::Head;
 use super::lifetime::BRIEFLY;
-use super::problem::{Failure, Problem};
+use super::problem::Problem;
 use super::reader::Wish;
 use super::source::Source;
 use super::{Rule, Turn, key};
 use crate::gate::{Followers, Seat};
 use crate::nginx::log::Level;
 use crate::nginx::{CacheStatus, Event, Exchange, Handler, process};
-use crate::origin;
+use crate::origin::{self, Failure};
 
 /// A source, or a lasting reason why there is none, or a passing one.
 pub type Fetched = Result<Result<Source, Problem>, Failure>;
@@ -118,7 +118,7 @@ impl Fetch {
         };
         self.is_over.set(true);
         if let Some(source) = exchange.source() {
-            self.leave(source, fetched.as_ref().err().map_or(Ending::Abandoned, |failure| failure.ending()));
+            self.leave(source, fetched.as_ref().err().map_or(Ending::Abandoned, |&failure| news_of(failure)));
             exchange.end_source();
             if is_late {
                 // If it is waiting, it must end itself.
@@ -171,5 +171,14 @@ impl Fetch {
     fn leave(&self, source: &Exchange, ending: Ending) {
         source.cache().into_iter().for_each(|cache| cache.release());
         self.seat.iter().for_each(|seat| seat.leave(ending));
+    }
+}
+
+/// What those who wait for the same source are told of a failure.
+fn news_of(failure: Failure) -> Ending {
+    match failure {
+        Failure::Status(status) => Ending::Failed(status),
+        // Each finds that out for itself at once.
+        Failure::BreakerOpen => Ending::Abandoned,
     }
 }

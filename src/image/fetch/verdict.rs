@@ -7,9 +7,10 @@ use coldgate_imaging::Remote;
 
 use super::Fetch;
 use crate::image::lifetime::{BRIEFLY, Freshness, Lifetime};
-use crate::image::problem::{Failure, Problem};
+use crate::image::problem::Problem;
 use crate::nginx::log::Level;
 use crate::nginx::{Answer, Exchange, process};
+use crate::origin::Failure;
 
 const MAX_REDIRECTS: u8 = 3;
 
