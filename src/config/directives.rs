@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use coldgate_admission::origins::Breaker;
 use coldgate_admission::retry::{Jitter, Retry};
+use coldgate_imaging::Effort;
 
 use super::words::{Outcome, Parameters, flag, one_of, or_auto, percent, pixels, positive, store, valid};
 use super::{LimitCold, Placed, image_directives as image};
@@ -34,7 +35,7 @@ macro_rules! simple {
     };
 }
 
-pub static DIRECTIVES: [Directive; 31] = [
+pub static DIRECTIVES: [Directive; 32] = [
     directive(c"limit_cold_zone", Http, Many, limit_cold_zone),
     directive(c"limit_cold", Anywhere, Many, limit_cold),
     simple!(c"limit_cold_dry_run", dry_run, flag),
@@ -79,6 +80,10 @@ pub static DIRECTIVES: [Directive; 31] = [
     directive(c"image_transform", Location, One, image::transform),
     directive(c"image_formats", Anywhere, Many, image::formats),
     directive(c"image_quality", Anywhere, Many, image::quality),
+    simple!(c"image_effort", image_effort, |_, word| one_of(
+        word,
+        [("fast", Effort::Fast), ("small", Effort::Small)]
+    )),
     simple!(c"image_max_bytes", image_max_bytes, |conf, word| positive(conf.size(word))),
     simple!(c"image_max_pixels", image_max_pixels, |_, word| positive(pixels(word))),
     simple!(c"image_timeout", image_timeout, |conf, word| positive(conf.millis(word))),

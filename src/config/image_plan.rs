@@ -98,6 +98,7 @@ pub fn rule(conf: &Conf, supply: Supply, ttl_jitter: f64, place: &str) -> Result
     let settings = Settings {
         formats: reader.formats.clone(),
         quality: own.image_quality.get().copied().unwrap_or(defaults.quality),
+        effort: own.image_effort.get().copied().unwrap_or(defaults.effort),
         max_pixels: own.image_max_pixels.get().copied().unwrap_or(defaults.max_pixels),
         watermark: own.image_watermark.get().cloned().flatten(),
     };

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use coldgate_admission::origins::Breaker;
 use coldgate_admission::retry::Retry;
-use coldgate_imaging::{Dialect, Format, Params, Quality, SourceParams, Watermark};
+use coldgate_imaging::{Dialect, Effort, Format, Params, Quality, SourceParams, Watermark};
 
 pub use self::directives::DIRECTIVES;
 pub use self::plan::{Plan, merge};
@@ -132,6 +132,7 @@ location_conf! {
     image_transform: Placed<Option<Supply>>,
     image_formats: Vec<Format>,
     image_quality: Quality,
+    image_effort: Effort,
     image_max_bytes: u64,
     image_max_pixels: u64,
     image_timeout: u64,

@@ -43,6 +43,11 @@ impl Budget {
         self.with(|ledger, _| ledger.close_all(std::process::id()));
     }
 
+    /// The bytes that all workers hold.
+    pub fn reserved(&self) -> u64 {
+        self.with(|ledger, _| ledger.reserved())
+    }
+
     /// Notes that this process is about to decode a source.
     pub fn book(&self, source: Suspect) -> Result<Reservation<'_>, Unbooked> {
         let booking = self.with(|ledger, now| {

@@ -36,6 +36,11 @@ pub fn stop_pool() {
     POOL.get().into_iter().for_each(|(_, budget)| budget.close());
 }
 
+/// The bytes of `image_memory` in use by all workers, and its size. `None` without an image location.
+pub fn reserved_memory() -> Option<(u64, u64)> {
+    POOL.get().map(|(_, budget)| (budget.reserved(), budget.bytes))
+}
+
 /// What a job has to tell, since its thread may not call nginx. It is whole before the response is written.
 #[derive(Default)]
 pub struct Report {

@@ -18,7 +18,7 @@ use std::rc::Rc;
 
 use coldgate_imaging::Settings;
 
-pub use self::job::{start_pool, stop_pool};
+pub use self::job::{reserved_memory, start_pool, stop_pool};
 pub use self::order::{Order, Progress, Turn};
 
 pub use self::reader::Reader;

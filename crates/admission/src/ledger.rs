@@ -92,6 +92,11 @@ impl<'a> Ledger<'a> {
         fits
     }
 
+    /// The bytes that all processes hold.
+    pub fn reserved(&self) -> u64 {
+        self.in_use().map(|row| row.held).sum()
+    }
+
     /// Gives back a booking and its memory.
     pub fn close(&mut self, booking: Booking) {
         if self.rows[booking.index].serial == booking.serial {

@@ -52,7 +52,7 @@ pub use negotiate::Accepted;
 pub use options::{Options, Position};
 
 pub use pool::Pool;
-pub use settings::{BadQuality, Quality, Settings};
+pub use settings::{BadQuality, Effort, Quality, Settings};
 pub use stop::Stop;
 pub use transform::{Picture, Transform, transform};
 pub use url::{

@@ -12,6 +12,8 @@ pub struct Settings {
     pub formats: Vec<Format>,
     /// The qualities used when a URL has no `q`.
     pub quality: Quality,
+    /// How hard the encoders try.
+    pub effort: Effort,
     /// The most pixels that a source or a result may have.
     pub max_pixels: u64,
     /// Laid over every result.
@@ -23,6 +25,7 @@ impl Default for Settings {
         Self {
             formats: vec![Format::Avif, Format::Webp],
             quality: Quality::default(),
+            effort: Effort::default(),
             max_pixels: 120_000_000,
             watermark: None,
         }
@@ -39,11 +42,24 @@ impl Settings {
         for format in &self.formats {
             write!(text, ",{format}").expect("a String takes any text");
         }
+        if self.effort == Effort::Small {
+            text.push_str(",small");
+        }
         if let Some(watermark) = &self.watermark {
             write!(text, ",wm{watermark}").expect("a String takes any text");
         }
         text
     }
+}
+
+/// What an encoder saves first, at the same look.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Effort {
+    /// CPU time.
+    #[default]
+    Fast,
+    /// Bytes.
+    Small,
 }
 
 /// A quality from 1 to 100 for each lossy format, on that format's own scale.
@@ -121,6 +137,7 @@ mod tests {
         }
         let reordered = Settings { formats: vec![Format::Webp, Format::Avif], ..Settings::default() };
         assert_ne!(reordered.fingerprint(), plain);
+        assert_ne!(Settings { effort: Effort::Small, ..Settings::default() }.fingerprint(), plain);
         assert_eq!(Settings { max_pixels: 1, ..Settings::default() }.fingerprint(), plain);
     }
 }

@@ -154,7 +154,8 @@ impl Job<'_> {
         };
         let format =
             self.options.format.unwrap_or_else(|| self.accepted.choose(&self.settings.formats, needs));
-        Encoding { format, quality: self.options.quality_for(format, self.settings.quality.of(format)) }
+        let quality = self.options.quality_for(format, self.settings.quality.of(format));
+        Encoding { format, quality, effort: self.settings.effort }
     }
 
     /// To keep within the `budget` of bytes, packs a PNG harder, or lowers a quality that the URL did not set.
@@ -165,7 +166,7 @@ impl Job<'_> {
         budget: Option<usize>,
         stop: Stop<'_>,
     ) -> Result<Picture, Error> {
-        let Encoding { format, quality } = encoding;
+        let Encoding { format, quality, .. } = encoding;
         let target = Target {
             has_alpha: format.has_alpha(),
             chroma: encoding.chroma(),
@@ -178,7 +179,7 @@ impl Job<'_> {
         let Some(budget) = budget.filter(|_| is_png || may_lower) else {
             return encoding.encode(raster, icc.as_deref(), stop).map(picture);
         };
-        let encode = |quality| Encoding { format, quality }.encode(raster.clone(), icc.as_deref(), stop);
+        let encode = |quality| Encoding { quality, ..encoding }.encode(raster.clone(), icc.as_deref(), stop);
         let best = encode(quality)?;
         if is_png && best.len() > budget {
             let bytes = compact_png(raster, icc.as_deref(), stop)?;

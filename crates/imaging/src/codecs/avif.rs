@@ -6,8 +6,8 @@ use std::{ptr, slice};
 use libavif_sys::*;
 
 use super::Owned;
-use crate::Error;
 use crate::raster::{Chroma, Raster};
+use crate::{Effort, Error};
 
 /// Of 0 to 10.
 const SPEED: c_int = 6;
@@ -30,7 +30,7 @@ const AOM_OPTIONS: [(&CStr, &CStr); 7] = [
 ];
 
 /// Takes full-range YCbCr.
-pub fn encode(raster: &Raster, quality: u8, icc: Option<&[u8]>) -> Result<Vec<u8>, Error> {
+pub fn encode(raster: &Raster, quality: u8, effort: Effort, icc: Option<&[u8]>) -> Result<Vec<u8>, Error> {
     let (size, quality) = (raster.size(), quality.min(MAX_QUALITY));
     let (layout, step) = match raster.chroma() {
         Chroma::Full => (AVIF_PIXEL_FORMAT_YUV444, 1),
@@ -61,7 +61,7 @@ pub fn encode(raster: &Raster, quality: u8, icc: Option<&[u8]>) -> Result<Vec<u8
 
         let owned_encoder = Owned::new(avifEncoderCreate(), avifEncoderDestroy)?;
         let encoder = &mut *owned_encoder.as_ptr();
-        (encoder.maxThreads, encoder.speed) = (1, SPEED);
+        (encoder.maxThreads, encoder.speed) = (1, SPEED - c_int::from(effort == Effort::Small));
         (encoder.quality, encoder.qualityAlpha) = (quality.into(), quality.max(MIN_ALPHA_QUALITY).into());
         for (name, value) in AOM_OPTIONS {
             check(avifEncoderSetCodecSpecificOption(encoder, name.as_ptr(), value.as_ptr()))?;
@@ -116,7 +116,7 @@ mod tests {
                 let mut planes = rgba.map(|value| Plane::filled(size, value)).to_vec();
                 let mut raster = Raster { model: Model::Rgb, alpha: planes.pop(), planes };
                 raster.make_ycbcr(chroma);
-                let pixels = decode(&encode(&raster, 80, None).unwrap(), size);
+                let pixels = decode(&encode(&raster, 80, Effort::Fast, None).unwrap(), size);
                 let worst =
                     pixels.iter().zip(rgba.iter().cycle()).map(|(got, &wanted)| got.abs_diff(wanted)).max();
                 assert!(worst <= Some(4), "{size:?} {chroma:?}: off by {worst:?}");

@@ -10,7 +10,7 @@ mod webp_animation;
 use crate::codecs::{avif, jpeg_writer, webp};
 use crate::geometry::Size;
 use crate::raster::{Chroma, Model, Raster};
-use crate::{Error, Format, Stop};
+use crate::{Effort, Error, Format, Stop};
 use gif::Gif;
 use lossy::{limited_range, make_lossy_planes, quantisation};
 use webp_animation::WebpAnimation;
@@ -23,6 +23,7 @@ const FULL_CHROMA_QUALITY: u8 = 90;
 pub(crate) struct Encoding {
     pub format: Format,
     pub quality: u8,
+    pub effort: Effort,
 }
 
 impl Encoding {
@@ -48,7 +49,7 @@ impl Encoding {
         match self.format {
             Format::Jpeg => jpeg_writer::encode(&raster, &quantisation(self.quality), icc, stop),
             Format::Webp => webp::encode(limited_range(raster), self.quality, false, icc, stop),
-            Format::Avif => avif::encode(&raster, self.quality, icc),
+            Format::Avif => avif::encode(&raster, self.quality, self.effort, icc),
             Format::Gif => Gif::still(raster, stop),
             Format::Png => png::encode(&raster, icc, stop),
         }
