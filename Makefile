@@ -2,7 +2,7 @@
 # make build      target/release/ngx_http_coldgate_module.so and target/release/coldgate
 # make test       the unit tests, and the suites in t/ against real nginx  [TESTS=t/gate.t]
 # make lint       formatting and lints
-# make bench      the gate beside bare nginx and Varnish  [BENCH=hits|scale|followers|incident]
+# make bench      the figures of docs/performance.md  [BENCH="transforms --set tune", or BENCH=--help]
 # make install    and make uninstall  [PREFIX=/usr/local] [DESTDIR=] [MODULE_DIR=] [DOC_DIR=]
 # make deb        and make rpm: a package in target/dist  [PACKAGE_RELEASE=1]
 #
@@ -60,6 +60,7 @@ test: build
 lint: headers
 	cargo fmt --all --check
 	cargo clippy --release --locked --all-targets -- -D warnings
+	cd bench/score && cargo fmt --check && cargo clippy --locked --target-dir "$(TARGET)/bench/score" -- -D warnings
 	@scripts/install-missing.sh lint
 	@test -x "$(VENV)/bin/mypy" || { python3 -m venv "$(VENV)" && "$(VENV)/bin/pip" -q install ruff~=0.17.8 mypy~=2.5.0; }
 	"$(VENV)/bin/ruff" check --no-cache bench
@@ -68,7 +69,7 @@ lint: headers
 
 bench: build
 	@scripts/install-missing.sh bench
-	python3 bench/gate.py $(BENCH)
+	set -f; python3 bench/main.py $(BENCH)
 
 # `sudo make install` takes what the user built: root may have no Rust, and must leave no files in the user's tree.
 install: $(shell [ -O "$(TARGET)/release" ] || [ ! -e "$(TARGET)/release" ] && echo build)

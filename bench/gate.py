@@ -1,18 +1,15 @@
-"""Measures the gate beside bare nginx and Varnish. `make bench` runs it; docs/performance.md has the figures."""
+"""Measures the gate beside bare nginx and Varnish: hits, bursts and followers."""
 
 import os
-import resource
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median, quantiles
 
-from chart import Panel, draw
 from clients import burst, get, rate
-from incident import LENGTH, PHASES, PROXIES, SETTLED, replay
+from options import Options
 from servers import Server, nginx, origin, varnish
 
 ROUNDS = 31
@@ -35,7 +32,7 @@ def compare_hits(name: str, ours: Server, bare: Server, path: str) -> None:
     print(f"  {name:<22} {middle:.3f} of bare nginx (quartiles {low:.3f}-{high:.3f}; bare {median(rates):,.0f}/s)")
 
 
-def hits() -> None:
+def hits(_: Options) -> None:
     """Hits a second"""
     with origin({}) as port, nginx(port, "") as ours, nginx(port) as bare:
         compare_hits("gate", ours, bare, "/key")
@@ -47,14 +44,14 @@ def hits() -> None:
         for name, location in (("on", "image_transform on;"), ("files", f"root {samples}; image_transform files;")):
             with (
                 origin({"/landscape.jpg": source}) as port,
-                nginx(port, "", location) as ours,
+                nginx(port if name == "on" else None, "", location) as ours,
                 origin({"/landscape.jpg": get(ours, path)}, IMAGE_HEADERS) as resized,
                 nginx(resized, None, "add_header Vary Accept;") as bare,
             ):
                 compare_hits(f"image_transform {name}", ours, bare, path)
 
 
-def scale() -> None:
+def scale(_: Options) -> None:
     """CPU and peak memory for each request of a burst, median of 3"""
     # The first fills take two seconds, so that every request has arrived before any can be answered.
     bursts: dict[str, tuple[str, Callable[[int], str]]] = {
@@ -65,7 +62,7 @@ def scale() -> None:
     for name, (zone, path) in bursts.items():
         for count in (1000, 10_000):
             cpu, memory = [], []
-            for _ in range(3):
+            for _turn in range(3):
                 with origin({}) as port, nginx(port, zone) as server:
                     burst(server, ["/warm"] * 20)
                     before = server.cpu_seconds(), server.peak_bytes()
@@ -75,7 +72,7 @@ def scale() -> None:
             print(f"  {name:<22} {count:>6}: {median(cpu):5.1f} us, {median(memory):4.1f} kB ({served} served)")
 
 
-def followers() -> None:
+def followers(_: Options) -> None:
     """When 200 clients of one 50 ms fill are answered"""
     with ExitStack() as stack:
         port = stack.enter_context(origin({}))
@@ -91,41 +88,3 @@ def followers() -> None:
     for name, rounds in times.items():
         middle, last = median(map(median, rounds)), median(map(max, rounds))
         print(f"  {name:<22} the median client at {middle:5.1f} ms, the last at {last:5.1f} ms")
-
-
-def incident() -> None:
-    """The worst second of an incident, once the catalogue is filled"""
-    runs = {name: replay(name) for name in PROXIES}
-    for name, whole in runs.items():
-        run = whole[SETTLED:]
-        calm = median(second.p95_ms() for second in run[:10])
-        print(
-            f"  {name:<12} {max(second.most_in_flight for second in run):4} fetches in flight,"
-            f" {max(second.fetches for second in run):4} begun ({sum(second.fetches for second in run)} in all);"
-            f" p95 {max(second.p95_ms() for second in run):6.1f} ms, from {calm:.1f};"
-            f" {sum(second.failures for second in whole)} failed"
-        )
-    panels = [
-        Panel("Fetches in flight", range(4), {name: [s.most_in_flight for s in run] for name, run in runs.items()}),
-        Panel("Fetches a second", range(4), {name: [s.fetches for s in run] for name, run in runs.items()}),
-        Panel("Client p95, ms", range(-1, 5), {name: [s.p95_ms() for s in run] for name, run in runs.items()}),
-    ]
-    marks = {"catalogue filled": 0} | {f"origin {name}": phase[0] for name, phase in PHASES.items() if phase[0]}
-    path = Path(os.environ["COLDGATE"]).with_name("incident.svg")
-    path.write_text(draw(panels, marks, LENGTH))
-    print(f"  the chart is {path}")
-
-
-def main() -> None:
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    benchmarks = {benchmark.__name__: benchmark for benchmark in (hits, scale, followers, incident)}
-    if unknown := set(sys.argv[1:]) - set(benchmarks):
-        raise SystemExit(f"unknown benchmark {unknown.pop()}: choose from {', '.join(benchmarks)}")
-    for name in sys.argv[1:] or benchmarks:
-        print(benchmarks[name].__doc__, flush=True)
-        benchmarks[name]()
-
-
-if __name__ == "__main__":
-    main()

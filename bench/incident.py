@@ -7,7 +7,11 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from statistics import median
 
+from chart import Panel, lines
+from options import Options
+from report import save
 from servers import BODY, HOST, Server, nginx, varnish
 
 KEYS, RATE, TTL, LENGTH = 600, 300, 30, 75
@@ -106,3 +110,24 @@ class Replay:
 def replay(proxy: str) -> list[Second]:
     with socket.create_server((HOST, 0)) as listener, PROXIES[proxy](listener.getsockname()[1]) as server:
         return asyncio.run(Replay().run(listener, server))
+
+
+def incident(_: Options) -> None:
+    """The worst second of an incident, once the catalogue is filled"""
+    runs = {name: replay(name) for name in PROXIES}
+    for name, whole in runs.items():
+        run = whole[SETTLED:]
+        calm = median(second.p95_ms() for second in run[:10])
+        print(
+            f"  {name:<12} {max(second.most_in_flight for second in run):4} fetches in flight,"
+            f" {max(second.fetches for second in run):4} begun ({sum(second.fetches for second in run)} in all);"
+            f" p95 {max(second.p95_ms() for second in run):6.1f} ms, from {calm:.1f};"
+            f" {sum(second.failures for second in whole)} failed"
+        )
+    panels = [
+        Panel("Fetches in flight", range(4), {name: [s.most_in_flight for s in run] for name, run in runs.items()}),
+        Panel("Fetches a second", range(4), {name: [s.fetches for s in run] for name, run in runs.items()}),
+        Panel("Client p95, ms", range(-1, 5), {name: [s.p95_ms() for s in run] for name, run in runs.items()}),
+    ]
+    marks = {"catalogue filled": 0} | {f"origin {name}": phase[0] for name, phase in PHASES.items() if phase[0]}
+    save("incident.svg", lines(panels, marks, LENGTH))

@@ -13,28 +13,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
+from usage import Tree
+
 HOST = "127.0.0.1"
 BODY = b"x" * 4096
 
 
 @dataclass(frozen=True)
-class Server:
+class Server(Tree):
     port: int
-    pid: int
-
-    def processes(self) -> list[Path]:
-        children = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
-        return [Path("/proc", pid) for pid in children]
-
-    def cpu_seconds(self) -> float:
-        """Time on a core of all threads of all workers."""
-        threads = (stat for process in self.processes() for stat in process.glob("task/*/schedstat"))
-        return sum(int(stat.read_text().split()[0]) for stat in threads) / 1e9
-
-    def peak_bytes(self) -> int:
-        """The sum of each worker's highest resident size."""
-        statuses = ((process / "status").read_text() for process in self.processes())
-        return sum(int(status.split("VmHWM:")[1].split()[0]) * 1024 for status in statuses)
 
 
 def free_port() -> int:
@@ -69,23 +56,28 @@ def origin(files: dict[str, bytes], headers: str = "") -> Iterator[int]:
 
 
 @contextmanager
-def _running(command: list[str], port: int) -> Iterator[Server]:
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+def running(command: list[str], port: int, settings: dict[str, str] | None = None) -> Iterator[Server]:
+    """A server, from when it listens. The `settings` are added to its environment."""
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | (settings or {})) as process,
+    ):
         try:
             while True:
                 if process.poll() is not None:
-                    raise SystemExit(f"{command[0]} did not start:\n{process.communicate()[1]}")
+                    log.seek(0)
+                    raise SystemExit(f"{command[0]} did not start:\n{log.read()}")
                 time.sleep(0.5)
                 with socket.socket() as probe:
                     if probe.connect_ex((HOST, port)) == 0:
                         break
-            yield Server(port, process.pid)
+            yield Server(process.pid, port)
         finally:
             process.terminate()
 
 
 @contextmanager
-def nginx(origin_port: int, zone: str | None = None, location: str = "") -> Iterator[Server]:
+def nginx(origin_port: int | None, zone: str | None = None, location: str = "") -> Iterator[Server]:
     """Two workers with a cache and its lock. With a `zone`, the module is loaded and gates the location."""
     port, gated = free_port(), zone is not None
     with tempfile.TemporaryDirectory() as prefix:
@@ -105,13 +97,13 @@ def nginx(origin_port: int, zone: str | None = None, location: str = "") -> Iter
                     location / {{
                         proxy_cache c; proxy_cache_lock on; proxy_cache_lock_timeout 1m;
                         {"limit_cold zone=cold;" if gated else ""}
-                        {"" if "files" in location else f"proxy_pass http://{HOST}:{origin_port};"}
+                        {f"proxy_pass http://{HOST}:{origin_port};" if origin_port else ""}
                         {location}
                     }}
                 }}
             }}""")
         command = [os.environ["NGINX_BINARY"], "-p", f"{prefix}/", "-c", "nginx.conf", "-e", "stderr"]
-        with _running(command, port) as server:
+        with running(command, port) as server:
             yield server
 
 
@@ -124,5 +116,5 @@ def varnish(origin_port: int, vcl: str = "") -> Iterator[Server]:
         backend = f'backend origin {{ .host = "{HOST}"; .port = "{origin_port}"; }}'
         program.write_text(f"vcl 4.1; import std; {backend} {vcl}")
         arguments = ["-a", f"{HOST}:{port}", "-f", str(program), "-T", "none"]
-        with _running(["varnishd", "-F", "-j", "none", "-n", directory, *arguments], port) as server:
+        with running(["varnishd", "-F", "-j", "none", "-n", directory, *arguments], port) as server:
             yield server

@@ -1,0 +1,42 @@
+"""Measures coldgate beside its peers. `make bench BENCH="NAME... OPTION..."` runs it. See docs/performance.md."""
+
+import argparse
+import resource
+import signal
+from collections.abc import Callable
+
+from gate import followers, hits, scale
+from incident import incident
+from options import Options
+from transforms import transforms
+
+BENCHMARKS: list[Callable[[Options], None]] = [
+    transforms,
+    hits,
+    scale,
+    followers,
+    incident,
+]
+
+
+def main() -> None:
+    benchmarks = {benchmark.__name__: benchmark for benchmark in BENCHMARKS}
+    parser = argparse.ArgumentParser("make bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(benchmarks)} (default: all)")
+    Options.declare(parser)
+    arguments = vars(parser.parse_intermixed_args())
+    names = arguments.pop("names")
+    if unknown := set(names) - set(benchmarks):
+        parser.error(f"unknown benchmark {unknown.pop()}: choose from {', '.join(benchmarks)}")
+
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    # So that the servers are stopped.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for name in names or benchmarks:
+        print(f"\n## {benchmarks[name].__doc__}", flush=True)
+        benchmarks[name](Options(**arguments))
+
+
+if __name__ == "__main__":
+    main()
