@@ -1,0 +1,149 @@
+use coldgate_admission::Refusal;
+use coldgate_telemetry::Cause::{Absent, Expired};
+use coldgate_telemetry::Kind::*;
+use coldgate_telemetry::Outcome::{Passed, Rejected};
+use coldgate_telemetry::{Event, Kind, Outcome, Severity};
+use fastrand::Rng;
+
+use crate::server::Server;
+
+/// A second of a busy, healthy site: new keys, steady expiry, a few followers, the odd failure and a short queue.
+fn ordinary_second(server: &mut Server, random: &mut Rng) {
+    server.hits += 2000;
+    for _ in 0..random.u32(10..30) {
+        let (number, client) = (random.u64(1_000_000..), random.u64(..1 << 60));
+        let crowd = if random.u32(..10) == 0 { random.u64(2..10) } else { 1 };
+        server.crowd(number, client..client + crowd, if random.bool() { Absent } else { Expired });
+    }
+    if random.u32(..4) == 0 {
+        server.note(Event::OriginFailure);
+        server.note(Event::Retry);
+    }
+    server.gauges.queued = random.u32(..14);
+    server.pass(1);
+}
+
+/// Runs `trouble` amid ordinary traffic, and checks that the calm returns.
+fn amid_traffic(trouble: impl Fn(&mut Server)) -> Vec<Kind> {
+    let (mut server, mut random) = (Server::new(), Rng::with_seed(1));
+    (0..60).for_each(|_| ordinary_second(&mut server, &mut random));
+    trouble(&mut server);
+    let kinds = server.kinds();
+    (0..12).for_each(|_| ordinary_second(&mut server, &mut random));
+    assert_eq!(server.kinds(), [Calm]);
+    assert!(server.json()["history"]["diagnosis"].as_array().unwrap().contains(&kinds[0].name().into()));
+    kinds
+}
+
+fn overflow(number: u64) -> Outcome {
+    if number.is_multiple_of(2) { Passed } else { Rejected }
+}
+
+#[test]
+fn ordinary_traffic_is_calm_from_its_first_second() {
+    for seed in 0..5 {
+        let (mut server, mut random) = (Server::new(), Rng::with_seed(seed));
+        for second in 0..200 {
+            ordinary_second(&mut server, &mut random);
+            assert_eq!(server.kinds(), [Calm], "seed {seed}, second {second}");
+        }
+    }
+}
+
+#[test]
+fn a_hot_key_is_named_whether_it_is_new_or_expired() {
+    for cause in [Absent, Expired] {
+        assert_eq!(amid_traffic(|server| server.crowd(7, 0..600, cause)), [HotKey]);
+    }
+    let mut server = Server::new();
+    server.crowd(7, 0..50, Absent);
+    let finding = server.snapshot().findings()[0].clone();
+    assert_eq!(
+        (finding.severity, &*finding.evidence[0]),
+        (Severity::Warning, "50 requests wanted shop/7 at once.")
+    );
+}
+
+#[test]
+fn a_flood_of_new_keys_outranks_a_small_crowd() {
+    let flood = |server: &mut Server| {
+        (0..2000).for_each(|number| server.request(number, 5, Absent, overflow(number)))
+    };
+    assert_eq!(amid_traffic(flood), [ManyUniqueKeys]);
+    assert_eq!(
+        amid_traffic(|server| (flood(server), server.crowd(7000, 0..25, Absent)).0),
+        [ManyUniqueKeys, HotKey]
+    );
+}
+
+#[test]
+fn a_long_queue_is_enough() {
+    assert_eq!(amid_traffic(|server| (server.gauges.queued = 100, server.pass(1)).0), [ManyUniqueKeys]);
+}
+
+#[test]
+fn expiry_is_a_wave_with_or_without_refusals() {
+    assert_eq!(
+        amid_traffic(|server| (0..900).for_each(|it| server.request(it, it, Expired, Passed))),
+        [ExpiryWave]
+    );
+    assert_eq!(
+        amid_traffic(|server| (0..300).for_each(|it| server.request(it, it, Expired, overflow(it)))),
+        [ExpiryWave]
+    );
+}
+
+#[test]
+fn a_purge_explains_only_as_many_keys_as_it_removed() {
+    let after = |entries| {
+        amid_traffic(|server| {
+            server.note(Event::Purge { entries });
+            (0..1000).for_each(|number| server.request(number, number, Absent, overflow(number)));
+        })
+    };
+    assert_eq!((after(1000), after(12)), (vec![ExpiryWave], vec![ManyUniqueKeys]));
+}
+
+#[test]
+fn retries_are_told_from_new_clients() {
+    let again = |client: fn(u64) -> u64| {
+        amid_traffic(|server| (0..1000).for_each(|it| server.request(it % 100, client(it), Absent, Rejected)))
+    };
+    assert_eq!((again(|it| it % 100), again(|it| it)), (vec![RetryStorm], vec![ManyUniqueKeys]));
+    let own = |server: &mut Server| {
+        for number in 0..200 {
+            server.request(number, number, Absent, Passed);
+            server.note(Event::OriginFailure);
+            server.note(if number < 20 { Event::Retry } else { Event::RetryDenied });
+        }
+    };
+    assert_eq!(amid_traffic(own), [RetryStorm, OriginFailing]);
+}
+
+#[test]
+fn replicas_are_told_from_an_audience() {
+    let kinds = |first_client: fn(u64) -> u64| {
+        let mut server = Server::new();
+        (0..60).for_each(|it| server.crowd(it, first_client(it)..first_client(it) + 3, Absent));
+        server.kinds()
+    };
+    assert_eq!((kinds(|_| 0), kinds(|key| 3 * key)), (vec![ReplicaDuplication], vec![Calm]));
+}
+
+#[test]
+fn faults_are_named_for_as_long_as_they_last() {
+    let mut server = Server::new();
+    server.gauges.open_breakers = 1;
+    assert_eq!(server.kinds(), [Calm], "another gate's breaker");
+    server.note(Event::BreakerOpened("origin"));
+    server.gauges.cache_unwritable = true;
+    server.pass(60);
+    assert_eq!(server.kinds(), [DiskFailing, BreakerOpen]);
+}
+
+#[test]
+fn no_refusal_is_called_calm() {
+    for refusal in [Refusal::QueueFull, Refusal::NoRoom, Refusal::FillTooSlow, Refusal::BreakerOpen] {
+        assert_ne!(amid_traffic(|server| server.note(Event::Refused(refusal))), [Calm]);
+    }
+}
