@@ -47,11 +47,17 @@ def get(server: Server, path: str) -> bytes:
         return bytes(response.read())
 
 
-def rate(server: Server, path: str) -> float:
-    """Requests a second, over one second on 64 connections."""
-    command = ["wrk", "-t1", "-c64", "-d1s", "-H", f"Accept: {ACCEPT}", f"http://{HOST}:{server.port}{path}"]
-    report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    found = re.search(r"Requests/sec:\s*([\d.]+)", report)
-    if not found or "Non-2xx" in report or "Socket errors" in report:
+@dataclass(frozen=True)
+class Flood:
+    rate: float
+    p99_ms: float
+
+
+def wrk(server: Server, path: str) -> Flood:
+    """One second on 64 connections. If nothing is answered, the p99 is that second."""
+    url = f"http://{HOST}:{server.port}{path}"
+    report = subprocess.check_output(["wrk", "-t1", "-c64", "-d1s", "-L", "-H", f"Accept: {ACCEPT}", url], text=True)
+    rate, p99 = re.search(r"Requests/sec:\s*([\d.]+)", report), re.search(r" 99%\s+([\d.]+)(us|ms|s)", report)
+    if not rate or not p99 or "Non-2xx" in report or "Socket errors" in report:
         raise SystemExit(f"wrk met errors:\n{report}")
-    return float(found[1])
+    return Flood(float(rate[1]), float(p99[1]) * {"us": 0.001, "ms": 1, "s": 1000}[p99[2]] or 1000)

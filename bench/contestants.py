@@ -1,10 +1,10 @@
-"""The image servers that are compared. Each resizes the files of one directory."""
+"""The image servers that are compared. Each resizes the files of a directory or of an origin."""
 
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.error import HTTPError
@@ -27,10 +27,12 @@ def directory() -> Iterator[Path]:
         yield Path(name)
 
 
-@contextmanager
-def coldgate(www: Path, directives: str = "") -> Iterator[Server]:
-    with nginx(None, "", f'root "{www}"; sendfile on; image_transform files; {directives}') as server:
-        yield server
+def coldgate(www: Path, directives: str = "") -> AbstractContextManager[Server]:
+    return nginx(None, "", f'root "{www}"; sendfile on; image_transform files; {directives}')
+
+
+def coldgate_before(origin_port: int, zone: str = "", listen: str = "") -> AbstractContextManager[Server]:
+    return nginx(origin_port, zone, "sendfile on; image_transform on;", listen)
 
 
 @contextmanager

@@ -128,3 +128,11 @@ def commented(data: bytes, comment: str) -> bytes:
     while 0xE0 <= data[at + 1] <= 0xEF:
         at += 2 + int.from_bytes(data[at + 2 : at + 4], "big")
     return data[:at] + _segment(0xFE, comment.encode()) + data[at:]
+
+
+def endless(name: str) -> Callable[[str], bytes]:
+    """For any path such as /12.jpg, one of a set's JPEGs, in bytes that no other path has."""
+    photographs = [path.read_bytes() for path in pictures(name, "*.jpg")]
+    if not photographs:
+        raise SystemExit(f"{name} has no .jpg file")
+    return lambda path: commented(photographs[int(Path(path).stem) % len(photographs)], path)

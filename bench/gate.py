@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median, quantiles
 
-from clients import burst, get, rate
+from clients import burst, get, wrk
 from options import Options
 from servers import Server, nginx, origin, varnish
 
@@ -19,13 +19,17 @@ IMAGE_HEADERS = (
 )
 
 
+def _always(body: bytes) -> Callable[[str], bytes]:
+    return lambda _: body
+
+
 def compare_hits(name: str, ours: Server, bare: Server, path: str) -> None:
     if get(ours, path) != get(bare, path):
         raise SystemExit(f"{name}: the two servers send different bytes")
     ratios, rates = [], []
     for turn in range(ROUNDS):
         order = [ours, bare] if turn % 2 else [bare, ours]
-        measured = {server: rate(server, path) for server in order}
+        measured = {server: wrk(server, path).rate for server in order}
         ratios.append(measured[ours] / measured[bare])
         rates.append(measured[bare])
     low, middle, high = quantiles(ratios)
@@ -34,7 +38,7 @@ def compare_hits(name: str, ours: Server, bare: Server, path: str) -> None:
 
 def hits(_: Options) -> None:
     """Hits a second"""
-    with origin({}) as port, nginx(port, "") as ours, nginx(port) as bare:
+    with origin() as port, nginx(port, "") as ours, nginx(port) as bare:
         compare_hits("gate", ours, bare, "/key")
 
     path = "/landscape.jpg?w=400"
@@ -43,9 +47,9 @@ def hits(_: Options) -> None:
         source = Path(samples, "landscape.jpg").read_bytes()
         for name, location in (("on", "image_transform on;"), ("files", f"root {samples}; image_transform files;")):
             with (
-                origin({"/landscape.jpg": source}) as port,
+                origin(_always(source)) as port,
                 nginx(port if name == "on" else None, "", location) as ours,
-                origin({"/landscape.jpg": get(ours, path)}, IMAGE_HEADERS) as resized,
+                origin(_always(get(ours, path)), IMAGE_HEADERS) as resized,
                 nginx(resized, None, "add_header Vary Accept;") as bare,
             ):
                 compare_hits(f"image_transform {name}", ours, bare, path)
@@ -63,7 +67,7 @@ def scale(_: Options) -> None:
         for count in (1000, 10_000):
             cpu, memory = [], []
             for _turn in range(3):
-                with origin({}) as port, nginx(port, zone) as server:
+                with origin() as port, nginx(port, zone) as server:
                     burst(server, ["/warm"] * 20)
                     before = server.cpu_seconds(), server.peak_bytes()
                     served = sum(reply.status == 200 for reply in burst(server, [*map(path, range(count))]))
@@ -75,7 +79,7 @@ def scale(_: Options) -> None:
 def followers(_: Options) -> None:
     """When 200 clients of one 50 ms fill are answered"""
     with ExitStack() as stack:
-        port = stack.enter_context(origin({}))
+        port = stack.enter_context(origin())
         proxies = {"coldgate": nginx(port, ""), "Varnish": varnish(port), "bare nginx": nginx(port)}
         servers = {name: stack.enter_context(proxy) for name, proxy in proxies.items()}
         times: dict[str, list[list[float]]] = {name: [] for name in servers}

@@ -13,6 +13,7 @@ from chart import Panel, lines
 from options import Options
 from report import save
 from servers import BODY, HOST, Server, nginx, varnish
+from visitors import Visitors, arrivals, percentile
 
 KEYS, RATE, TTL, LENGTH = 600, 300, 30, 75
 # From which second the origin takes how long, and gives which status.
@@ -49,14 +50,14 @@ class Second:
     latencies: list[float] = field(default_factory=list)
 
     def p95_ms(self) -> float:
-        return sorted(self.latencies)[len(self.latencies) * 95 // 100] * 1000 if self.latencies else 0
+        return percentile(self.latencies, 0.95) * 1000 if self.latencies else 0
 
 
 class Replay:
-    def __init__(self) -> None:
+    def __init__(self, server: Server) -> None:
         self.seconds = [Second() for _ in range(LENGTH)]
         self.started, self.in_flight = time.monotonic(), 0
-        self.idle: list[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = []
+        self.visitors = Visitors(server)
 
     def now(self) -> float:
         return time.monotonic() - self.started
@@ -79,37 +80,27 @@ class Replay:
         writer.write(f"{head}\r\n\r\n".encode() + BODY)
         writer.close()
 
-    async def get(self, server: Server, key: int) -> None:
-        """On a kept connection that is idle, as a browser or a load balancer would."""
+    async def get(self, key: int) -> None:
         second, started = self.second(), self.now()
-        reader, writer = self.idle.pop(0) if self.idle else await asyncio.open_connection(HOST, server.port)
-        writer.write(f"GET /{key} HTTP/1.1\r\nHost: bench\r\n\r\n".encode())
-        head = (await reader.readuntil(b"\r\n\r\n")).lower()
-        await reader.readexactly(int(head.split(b"content-length:")[1].split()[0]))
+        answer = await self.visitors.get(f"/{key}")
         second.latencies.append(self.now() - started)
-        second.failures += head.split()[1] != b"200"
-        self.idle.append((reader, writer))
+        second.failures += answer.status != 200
 
-    def hang_up(self) -> None:
-        while self.idle:
-            self.idle.pop()[1].close()
-
-    async def run(self, listener: socket.socket, server: Server) -> list[Second]:
-        draw = random.Random(1)
+    async def run(self, listener: socket.socket) -> list[Second]:
+        draw = random.Random(2)
         async with await asyncio.start_server(self.answer, sock=listener, backlog=4096), asyncio.TaskGroup() as tasks:
-            await asyncio.gather(*(self.get(server, key) for key in range(KEYS)))
-            self.hang_up()
-            due: float = SETTLED
-            while (due := due + draw.expovariate(RATE)) < LENGTH:
-                await asyncio.sleep(due - self.now())
-                tasks.create_task(self.get(server, draw.randrange(KEYS)))
-        self.hang_up()
+            await asyncio.gather(*map(self.get, range(KEYS)))
+            self.visitors.hang_up()
+            await asyncio.sleep(SETTLED - self.now())
+            async for _ in arrivals(RATE, LENGTH - self.now()):
+                tasks.create_task(self.get(draw.randrange(KEYS)))
+        self.visitors.hang_up()
         return self.seconds
 
 
 def replay(proxy: str) -> list[Second]:
     with socket.create_server((HOST, 0)) as listener, PROXIES[proxy](listener.getsockname()[1]) as server:
-        return asyncio.run(Replay().run(listener, server))
+        return asyncio.run(Replay(server).run(listener))
 
 
 def incident(_: Options) -> None:

@@ -5,13 +5,19 @@ import resource
 import signal
 from collections.abc import Callable
 
+from busy import busy
+from catalogue import catalogue
 from gate import followers, hits, scale
 from incident import incident
 from options import Options
+from page import page
 from transforms import transforms
 
 BENCHMARKS: list[Callable[[Options], None]] = [
     transforms,
+    catalogue,
+    page,
+    busy,
     hits,
     scale,
     followers,

@@ -20,6 +20,7 @@ class Options:
     files: int | None
     repeat: int
     score: bool
+    photographs: int
 
     @staticmethod
     def declare(parser: argparse.ArgumentParser) -> None:
@@ -30,8 +31,9 @@ class Options:
         add("--jobs", default="*", help="transforms: names or patterns, with commas between them")
         add("--peers", default="*", help="transforms: the same, of sharp, oximg, tuned and small")
         add("--files", type=_positive, help="transforms: at most this many sources for a job")
-        add("--repeat", type=_positive, default=3, help="transforms: measurements of each source (default 3)")
+        add("--repeat", type=_positive, default=3, help="measurements of each source, or turns (default 3)")
         add("--no-score", dest="score", action="store_false", help="transforms: leave out picture quality")
+        add("--photographs", type=_positive, default=5000, help="catalogue: its size (default 5000)")
 
 
 def chosen(names: Iterable[str], patterns: str) -> list[str]:

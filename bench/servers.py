@@ -3,13 +3,15 @@
 import asyncio
 import multiprocessing
 import os
+import signal
 import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
@@ -30,29 +32,44 @@ def free_port() -> int:
 
 
 @contextmanager
-def origin(files: dict[str, bytes], headers: str = "") -> Iterator[int]:
-    """Answers any path after `?delay=` seconds, with that path's file or else 4 kB."""
+def forked(main: Callable[[], Coroutine[None, None, None]], idle: bool = False) -> Iterator[BaseProcess]:
+    """Runs `main` in a process of its own. One that is `idle` gives way to all others, as if on another machine."""
+
+    def run() -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        if idle:
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+        asyncio.run(main())
+
+    process = multiprocessing.get_context("fork").Process(target=run)
+    process.start()
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.join()
+
+
+@contextmanager
+def origin(
+    content: Callable[[str], bytes] = lambda _: BODY, headers: str = "", delay: float = 0, idle: bool = False
+) -> Iterator[int]:
+    """Answers a path with its `content`, after `delay` seconds or those of `?delay=`."""
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        url = urlsplit((await reader.readuntil(b"\r\n\r\n")).split()[1].decode())
-        await asyncio.sleep(float(parse_qs(url.query).get("delay", ["0"])[0]))
-        body = files.get(url.path, BODY)
-        head = f"HTTP/1.1 200 OK\r\nCache-Control: max-age=3600\r\nConnection: close\r\n{headers}"
-        writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
-        await writer.drain()
-        writer.close()
+        with closing(writer), suppress(ConnectionError, asyncio.IncompleteReadError):
+            url = urlsplit((await reader.readuntil(b"\r\n\r\n")).split()[1].decode())
+            await asyncio.sleep(float(parse_qs(url.query).get("delay", [str(delay)])[0]))
+            body = content(url.path)
+            head = f"HTTP/1.1 200 OK\r\nCache-Control: max-age=3600\r\nConnection: close\r\n{headers}"
+            writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
+            await writer.drain()
 
     async def serve() -> None:
         await (await asyncio.start_server(answer, sock=listener)).serve_forever()
 
-    with socket.create_server((HOST, 0), backlog=1024) as listener:
-        process = multiprocessing.get_context("fork").Process(target=lambda: asyncio.run(serve()))
-        process.start()
-        try:
-            yield listener.getsockname()[1]
-        finally:
-            process.terminate()
-            process.join()
+    with socket.create_server((HOST, 0), backlog=1024) as listener, forked(serve, idle):
+        yield listener.getsockname()[1]
 
 
 @contextmanager
@@ -77,14 +94,16 @@ def running(command: list[str], port: int, settings: dict[str, str] | None = Non
 
 
 @contextmanager
-def nginx(origin_port: int | None, zone: str | None = None, location: str = "") -> Iterator[Server]:
-    """Two workers with a cache and its lock. With a `zone`, the module is loaded and gates the location."""
+def nginx(
+    origin_port: int | None, zone: str | None = None, location: str = "", listen: str = "", module: Path | None = None
+) -> Iterator[Server]:
+    """Two workers with a cache and its lock. With a `zone`, coldgate is the module, and gates the location."""
     port, gated = free_port(), zone is not None
     with tempfile.TemporaryDirectory() as prefix:
         temp_paths = (f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-        module = f'load_module "{os.environ["COLDGATE_MODULE"]}";'
+        loaded = os.environ["COLDGATE_MODULE"] if gated else module
         Path(prefix, "nginx.conf").write_text(f"""
-            {module if gated else ""}
+            {f'load_module "{loaded}";' if loaded else ""}
             {"user root;" if os.getuid() == 0 else ""}
             daemon off; pid nginx.pid; error_log error.log; worker_processes 2;
             events {{ worker_connections 16384; }}
@@ -93,7 +112,7 @@ def nginx(origin_port: int | None, zone: str | None = None, location: str = "") 
                 proxy_cache_path cache keys_zone=c:16m use_temp_path=off;
                 {f"limit_cold_zone zone=cold:4m {zone};" if gated else ""}
                 server {{
-                    listen {HOST}:{port} reuseport backlog=4096;
+                    listen {HOST}:{port} reuseport backlog=4096 {listen};
                     location / {{
                         proxy_cache c; proxy_cache_lock on; proxy_cache_lock_timeout 1m;
                         {"limit_cold zone=cold;" if gated else ""}
@@ -109,12 +128,12 @@ def nginx(origin_port: int | None, zone: str | None = None, location: str = "") 
 
 @contextmanager
 def varnish(origin_port: int, vcl: str = "") -> Iterator[Server]:
-    """Varnish with its default settings, and any more `vcl`."""
+    """Varnish with its default settings, room for 1 GB, and any more `vcl`."""
     port = free_port()
     with tempfile.TemporaryDirectory() as directory:
         program = Path(directory, "bench.vcl")
         backend = f'backend origin {{ .host = "{HOST}"; .port = "{origin_port}"; }}'
         program.write_text(f"vcl 4.1; import std; {backend} {vcl}")
-        arguments = ["-a", f"{HOST}:{port}", "-f", str(program), "-T", "none"]
+        arguments = ["-a", f"{HOST}:{port}", "-f", str(program), "-T", "none", "-s", "malloc,1g"]
         with running(["varnishd", "-F", "-j", "none", "-n", directory, *arguments], port) as server:
             yield server
