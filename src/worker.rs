@@ -31,7 +31,7 @@ pub fn start(main: &MainConf) -> io::Result<()> {
             NonZeroUsize::new(4 * cores.get() / process::workers()).unwrap_or(NonZeroUsize::MIN).min(cores);
         let threads = main.image_threads.get().copied().flatten().unwrap_or(auto);
         let budget = main.image_memory.get().copied().flatten().unwrap_or(sizing::transform_memory(memory));
-        image::start_pool(threads, ledger.bytes(), budget)?;
+        image::start_pool(threads, ledger.bytes(), budget, cores.get())?;
         if process::is_first_worker() {
             log::write(
                 Level::Notice,

@@ -5,12 +5,9 @@ use std::rc::Rc;
 use coldgate_imaging::{Grammar, Settings, SigningKey};
 
 use super::{LocationConf, Placed};
-use crate::image::{Reader, Rule, Supply};
+use crate::image::{Reader, Rule, Supply, ZONE_BYTES};
 use crate::nginx::log::Level;
-use crate::nginx::{Conf, Handler, Neighbours, SharedZone, Tls, Upstreams};
-
-/// Room for 5,000 threads.
-const LEDGER_BYTES: usize = 256 * 1024;
+use crate::nginx::{Conf, Handler, Neighbours, SharedZone, Tls, Upstreams, memory_file};
 
 /// The handler for an image location. It is always the proxy module's, because `proxy_cache` belongs to that.
 /// `None` where a nested location has merely inherited the directive, and serves something else.
@@ -81,9 +78,15 @@ pub fn rule(conf: &Conf, supply: Supply, ttl_jitter: f64, place: &str) -> Result
     let (own, neighbours, defaults) = (conf.location(), Neighbours(conf), Settings::default());
     let reader = own.reader().expect("a block's reader is made first");
     if conf.main().ledger.get().is_none() {
-        let ledger = SharedZone::declare(conf, "coldgate:images", LEDGER_BYTES);
+        let ledger = SharedZone::declare(conf, "coldgate:images", ZONE_BYTES);
         let ledger = ledger.ok_or("cannot declare a shared zone")?;
         conf.main().ledger.get_or_init(|| ledger);
+        if let Err(error) = memory_file::create() {
+            conf.log(
+                Level::Warn,
+                format_args!("images will not share decodes: memfd_create() failed ({error})"),
+            );
+        }
     }
     let is_a_name =
         |(name, _): &(String, bool)| name.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_err();

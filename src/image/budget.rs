@@ -1,25 +1,35 @@
-//! `image_memory`: the ledger that the threads of all workers share.
+//! `image_memory`: the ledger of transforms and the shelf of rungs, which the threads of all workers share.
 
-use std::thread;
-use std::time::{Duration, Instant};
+use std::ops::Range;
+use std::time::Instant;
 
-use coldgate_admission::{Booking, Ledger, Millis, Suspect};
+use coldgate_admission::{Booking, Ledger, Millis, Suspect, sizing};
+use coldgate_imaging::ladder::Shelf;
 
-use crate::nginx::{SharedBytes, process};
+use crate::nginx::{SharedBytes, memory_file, process};
 
-/// Waiting is rare, and is for transforms that take a hundred times as long.
-const LOOK_EVERY: Duration = Duration::from_millis(5);
+/// Room for 5,000 transforms, and the shelf.
+pub const ZONE_BYTES: usize = 256 * 1024 + Shelf::BYTES;
 
 pub struct Budget {
-    ledger: SharedBytes,
+    zone: SharedBytes,
     pub bytes: u64,
+    /// The most of it that rungs may take.
+    for_rungs: u64,
     /// The event loop's clock, which a thread may not read, and the same moment by the thread's.
     started: (Millis, Instant),
 }
 
+/// What the zone holds, while it is locked.
+pub struct Books<'a> {
+    pub ledger: Ledger<'a>,
+    pub shelf: Shelf<'a>,
+    pub now: Millis,
+}
+
 /// A transform's row in the ledger. Dropping it gives back its memory.
-pub struct Reservation<'b> {
-    budget: &'b Budget,
+pub struct Reservation {
+    budget: &'static Budget,
     booking: Booking,
 }
 
@@ -31,28 +41,29 @@ pub enum Unbooked {
 
 impl Budget {
     /// Call it on the event loop.
-    pub fn open(ledger: SharedBytes, bytes: u64) -> Self {
-        let budget = Self { ledger, bytes, started: (process::now(), Instant::now()) };
+    pub fn open(zone: SharedBytes, bytes: u64, cores: usize) -> Self {
+        let for_rungs = sizing::kept_decodes(bytes, cores);
+        let budget = Self { zone, bytes, for_rungs, started: (process::now(), Instant::now()) };
         // Anything held in this process's name was a dead namesake's.
-        budget.with(|ledger, now| ledger.reap(|owner| owner != std::process::id(), now));
+        budget.with(|books| books.ledger.reap(|owner| owner != std::process::id(), books.now));
         budget
     }
 
     /// The worker is leaving in good order, so its sources are not to blame.
     pub fn close(&self) {
-        self.with(|ledger, _| ledger.close_all(std::process::id()));
+        self.with(|books| books.ledger.close_all(std::process::id()));
     }
 
     /// The bytes that all workers hold.
     pub fn reserved(&self) -> u64 {
-        self.with(|ledger, _| ledger.reserved())
+        self.with(|books| books.ledger.reserved() + books.shelf.bytes())
     }
 
-    /// Notes that this process is about to decode a source.
-    pub fn book(&self, source: Suspect) -> Result<Reservation<'_>, Unbooked> {
-        let booking = self.with(|ledger, now| {
-            ledger.reap(process::is_alive, now);
-            if ledger.is_barred(source, now) {
+    /// Notes that this process is about to read a source.
+    pub fn book(&'static self, source: Suspect) -> Result<Reservation, Unbooked> {
+        let booking = self.with(|Books { ledger, now, .. }| {
+            ledger.reap(process::is_alive, *now);
+            if ledger.is_barred(source, *now) {
                 return Err(Unbooked::Barred);
             }
             ledger.open(std::process::id(), source).ok_or(Unbooked::Full)
@@ -60,33 +71,55 @@ impl Budget {
         Ok(Reservation { budget: self, booking })
     }
 
-    fn with<T>(&self, work: impl FnOnce(&mut Ledger<'_>, Millis) -> T) -> T {
+    /// Rungs only get what no transform has or waits for.
+    pub fn room_for_rungs(&self, ledger: &Ledger<'_>) -> u64 {
+        self.for_rungs.min(self.bytes.saturating_sub(ledger.demand()))
+    }
+
+    /// Frees the rungs that are old or in the way, and says whether any are left.
+    pub fn sweep(&self) -> bool {
+        let (emptied, left) = self.with(|Books { ledger, shelf, now }| {
+            (shelf.sweep(self.room_for_rungs(ledger), *now), shelf.bytes())
+        });
+        emptied.into_iter().map(part_for).for_each(memory_file::free);
+        left > 0
+    }
+
+    pub fn with<T>(&self, work: impl FnOnce(&mut Books<'_>) -> T) -> T {
         let now = self.started.0 + self.started.1.elapsed().as_millis() as Millis;
-        self.ledger.lock(|bytes| work(&mut Ledger::new(bytes), now))
+        self.zone.lock(|bytes| {
+            let (shelf, ledger) = bytes.split_at_mut(Shelf::BYTES);
+            work(&mut Books { ledger: Ledger::new(ledger), shelf: Shelf::new(shelf), now })
+        })
     }
 }
 
-impl Reservation<'_> {
+/// The part of the memory file that belongs to a slot of the shelf.
+pub fn part_for(slot: usize) -> Range<u64> {
+    let start = slot as u64 * sizing::MAX_KEPT_DECODES;
+    start..start + sizing::MAX_KEPT_DECODES
+}
+
+impl Reservation {
     /// Takes the memory if it is free, and otherwise a place in line.
     pub fn take(&self, bytes: u64) -> bool {
-        self.budget.with(|ledger, _| ledger.reserve(self.booking, bytes, self.budget.bytes))
-    }
-
-    /// Blocks until it has the memory, or else until `is_unwanted`.
-    pub fn wait_for(&self, bytes: u64, is_unwanted: impl Fn() -> bool) -> bool {
-        while !is_unwanted() {
-            thread::sleep(LOOK_EVERY);
-            self.budget.with(|ledger, now| ledger.reap(process::is_alive, now));
-            if self.take(bytes) {
-                return true;
+        let budget = self.budget;
+        let (is_taken, is_overdrawn) = budget.with(|Books { ledger, shelf, now }| {
+            let is_taken = ledger.reserve(self.booking, bytes, budget.bytes);
+            if !is_taken {
+                ledger.reap(process::is_alive, *now);
             }
+            (is_taken, shelf.bytes() > budget.room_for_rungs(ledger))
+        });
+        if is_overdrawn {
+            budget.sweep();
         }
-        false
+        is_taken
     }
 }
 
-impl Drop for Reservation<'_> {
+impl Drop for Reservation {
     fn drop(&mut self) {
-        self.budget.with(|ledger, _| ledger.close(self.booking));
+        self.budget.with(|books| books.ledger.close(self.booking));
     }
 }

@@ -6,15 +6,15 @@ use std::num::NonZeroUsize;
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use coldgate_imaging::{Accepted, Error, Options, Picture, Pool, Settings, Stop, Transform};
-use xxhash_rust::xxh3::xxh3_128;
+use coldgate_imaging::{Accepted, Options, Pool, Settings, Stop};
 
-use super::budget::{Budget, Reservation, Unbooked};
+use super::budget::Budget;
+use super::making::{self, Making};
 use super::problem::Problem;
 use super::response::{Made, Previous, response};
-use super::source::{self, Source, Trouble};
+use super::source::{Source, Trouble};
 use crate::nginx::{SharedBytes, allocator, process};
 
 /// nginx reads a response as fast as it can write it to disk, so this only frees a thread from a stuck worker.
@@ -23,11 +23,15 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 static POOL: OnceLock<(Pool, Budget)> = OnceLock::new();
 
 /// Starts this worker's threads. They end with the process.
-pub fn start_pool(threads: NonZeroUsize, ledger: SharedBytes, memory: u64) -> io::Result<()> {
+pub fn start_pool(threads: NonZeroUsize, ledger: SharedBytes, memory: u64, cores: usize) -> io::Result<()> {
     allocator::limit();
-    let start = || Pool::start(threads, process::lower_thread_priority, allocator::trim);
+    let on_idle = || {
+        making::tidy();
+        POOL.get().is_some_and(|(_, budget)| budget.sweep())
+    };
+    let start = || Pool::start(threads, process::lower_thread_priority, on_idle);
     let pool = process::without_signals(start)?;
-    POOL.get_or_init(|| (pool, Budget::open(ledger, memory)));
+    POOL.get_or_init(|| (pool, Budget::open(ledger, memory, cores)));
     Ok(())
 }
 
@@ -69,138 +73,114 @@ pub struct Job {
 
 /// Queues a job, or answers a problem at once, and returns the socket that the response will come from.
 pub fn submit(job: Result<Job, Problem>, report: &Report) -> io::Result<UnixStream> {
-    let ((near, far), now) = (UnixStream::pair()?, process::unix_time());
+    let ((near, socket), now) = (UnixStream::pair()?, process::unix_time());
     near.set_nonblocking(true)?;
+    socket.set_nonblocking(true)?;
+    let reply = Reply { socket, now };
     match job {
         // A few bytes into an empty socket cannot block, and should not queue behind transforms.
-        Err(problem) => answer(far, report, now, |_| Err((problem, String::new())))?,
+        Err(problem) => reply.send(Err((problem, String::new())), report)?,
         Ok(job) => {
             let (pool, budget) = POOL.get().ok_or(io::ErrorKind::NotFound)?;
-            // A failed write means that the request has ended, so nobody is left to tell.
-            pool.submit(move || drop(answer(far, &job.report, now, |stop| job.make(budget, now, stop))));
+            pool.submit(Task { making: Making::new(budget, now), job, reply });
         }
     }
     Ok(near)
 }
 
-fn answer(
-    mut socket: UnixStream,
-    report: &Report,
-    now: u64,
-    make: impl FnOnce(Stop<'_>) -> Result<Made, Trouble>,
-) -> io::Result<()> {
-    // nginx sends nothing, so the socket is only readable once it has given up waiting.
-    socket.set_nonblocking(true)?;
-    let is_unwanted = || (&socket).read(&mut [0]).is_ok();
-    if is_unwanted() {
-        return Ok(());
+struct Task {
+    making: Making,
+    job: Job,
+    reply: Reply,
+}
+
+impl coldgate_imaging::Job for Task {
+    fn advance(&mut self, is_crowded: &dyn Fn() -> bool) -> bool {
+        let Self { making, job, reply } = self;
+        reply.answer(&job.report, |stop| {
+            making.advance(job, is_crowded, stop).map_err(|trouble| job.explain(trouble))
+        })
     }
-    let result = catch_unwind(AssertUnwindSafe(|| make(Stop(&is_unwanted))))
-        .unwrap_or_else(|_| Err((Problem::new(500, "The image could not be transformed."), "a panic".into())))
-        .map_err(|(problem, detail)| {
+
+    fn is_ready(&mut self) -> bool {
+        self.making.is_ready() || self.reply.is_unwanted()
+    }
+}
+
+struct Reply {
+    socket: UnixStream,
+    now: u64,
+}
+
+impl Reply {
+    /// nginx sends nothing, so the socket is only readable once it has given up waiting.
+    fn is_unwanted(&self) -> bool {
+        (&self.socket).read(&mut [0]).is_ok()
+    }
+
+    /// Sends what `make` gives. False if that is nothing yet.
+    fn answer(&self, report: &Report, make: impl FnOnce(Stop<'_>) -> Result<Option<Made>, Trouble>) -> bool {
+        if self.is_unwanted() {
+            return true;
+        }
+        let result =
+            catch_unwind(AssertUnwindSafe(|| make(Stop(&|| self.is_unwanted())))).unwrap_or_else(|_| {
+                Err((Problem::new(500, "The image could not be transformed."), "a panic".into()))
+            });
+        // A failed write means that the request has ended, so nobody is left to tell.
+        result.transpose().map(|result| self.send(result, report)).is_some()
+    }
+
+    fn send(&self, result: Result<Made, Trouble>, report: &Report) -> io::Result<()> {
+        let result = result.map_err(|(problem, detail)| {
             if !detail.is_empty() {
                 report.remark.get_or_init(|| detail);
             }
             report.error.get_or_init(|| problem.text.clone());
             problem
         });
-    let (head, body) = response(result, now);
-    socket.set_nonblocking(false)?;
-    socket.set_write_timeout(Some(WRITE_TIMEOUT))?;
-    socket.write_all(head.as_bytes())?;
-    socket.write_all(&body)
+        let ((head, body), mut socket) = (response(result, self.now), &self.socket);
+        socket.set_nonblocking(false)?;
+        socket.set_write_timeout(Some(WRITE_TIMEOUT))?;
+        socket.write_all(head.as_bytes())?;
+        socket.write_all(&body)
+    }
 }
 
 impl Job {
-    fn make(&self, budget: &Budget, now: u64, stop: Stop<'_>) -> Result<Made, Trouble> {
-        self.renew_or_transform(budget, now, stop).map_err(|(problem, detail)| {
-            let is_bad = matches!(problem.status, 413 | 415 | 422);
-            let (problem, detail) = match (problem.status, self.source.unknown_encoding()) {
-                (415, Some(name)) => (
-                    Problem::new(502, "The origin gave no usable answer."),
-                    format!("its source has Content-Encoding \"{name}\", which cannot be undone"),
-                ),
-                (422, _) if !self.source.is_whole => (problem.fleeting(), detail),
-                _ => (problem, detail),
-            };
-            if is_bad {
-                self.report.bad_source.get_or_init(|| problem.is_remembered);
-            }
-            (problem, detail)
-        })
-    }
-
-    fn renew_or_transform(&self, budget: &Budget, now: u64, stop: Stop<'_>) -> Result<Made, Trouble> {
-        let (bytes, lifetime) = (self.source.load(self.max_bytes)?, self.source.lifetime);
-        let digest = xxh3_128(&bytes);
-        self.report.source_bytes.get_or_init(|| bytes.len());
-        if let Some(Previous { media_type, body, .. }) =
-            self.previous.as_ref().filter(|old| old.source == digest)
-            && let Ok(bytes) = source::read(body)
-        {
-            return Ok(Made { media_type: media_type.clone(), bytes, lifetime, source: Some(digest) });
-        }
-
-        let reservation = book(budget, digest)?;
-        let transform = self.open(&bytes)?;
-        let needed = transform.memory() + bytes.len() as u64;
-        if needed > budget.bytes {
-            let text = format!("The image needs {} MB of memory, above the limit.", needed.div_ceil(1 << 20));
-            return Err((Problem::new(413, &text), format!("{text} (\"image_memory\")")));
-        }
-        let picture = if reservation.take(needed) {
-            self.run(transform, stop)?
-        } else {
-            // What waits should hold no memory, since none is counted for it.
-            drop(transform);
-            drop(bytes);
-            if !reservation.wait_for(needed, stop.0) {
-                return Err(trouble(Error::Stopped));
-            }
-            self.run(self.open(&self.source.load(self.max_bytes)?)?, stop)?
+    /// Names the cause that lies in how the source came, and reports a source that is no good.
+    fn explain(&self, (problem, detail): Trouble) -> Trouble {
+        let is_bad = matches!(problem.status, 413 | 415 | 422);
+        let (problem, detail) = match (problem.status, self.source.unknown_encoding()) {
+            (415, Some(name)) => (
+                Problem::new(502, "The origin gave no usable answer."),
+                format!("its source has Content-Encoding \"{name}\", which cannot be undone"),
+            ),
+            (422, _) if !self.source.is_whole => (problem.fleeting(), detail),
+            _ => (problem, detail),
         };
-        let (lifetime, source) =
-            if self.is_degraded { (lifetime.brief(now), None) } else { (lifetime, Some(digest)) };
-        Ok(Made { media_type: picture.media_type().into(), bytes: picture.bytes, lifetime, source })
-    }
-
-    fn open<'a>(&'a self, bytes: &'a [u8]) -> Result<Transform<'a>, Trouble> {
-        Transform::open(bytes, &self.options, self.accepted, self.settings).map_err(trouble)
-    }
-
-    fn run(&self, transform: Transform<'_>, stop: Stop<'_>) -> Result<Picture, Trouble> {
-        let started = Instant::now();
-        let result = transform.run(stop).map_err(trouble);
-        self.report.took.get_or_init(|| started.elapsed());
-        result
-    }
-}
-
-fn book(budget: &Budget, digest: u128) -> Result<Reservation<'_>, Trouble> {
-    budget.book(digest.to_ne_bytes()).map_err(|unbooked| match unbooked {
-        Unbooked::Barred => (
-            Problem::new(422, "The source image is refused for now, because it may crash its decoder."),
-            "two workers died while decoding its source, which is refused for ten minutes".into(),
-        ),
-        Unbooked::Full => {
-            (Problem::new(503, "Too many images are being transformed."), "too many threads".into())
+        if is_bad {
+            self.report.bad_source.get_or_init(|| problem.is_remembered);
         }
-    })
-}
-
-fn trouble(error: Error) -> Trouble {
-    let detail = error.detail().map(|detail| format!(" ({detail})")).unwrap_or_default();
-    (Problem::new(error.status(), error.to_string()), format!("{error}{detail}"))
+        (problem, detail)
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn pair() -> (UnixStream, Reply) {
+        let (near, socket) = UnixStream::pair().unwrap();
+        socket.set_nonblocking(true).unwrap();
+        (near, Reply { socket, now: 0 })
+    }
+
     #[test]
     fn a_panic_is_a_500_that_is_not_stored() {
-        let (report, (near, far)) = (Report::default(), UnixStream::pair().unwrap());
-        answer(far, &report, 0, |_| panic!("in a codec")).unwrap();
+        let (report, (near, reply)) = (Report::default(), pair());
+        assert!(reply.answer(&report, |_| panic!("in a codec")));
+        drop(reply);
         let response = io::read_to_string(near).unwrap();
         assert!(
             response.starts_with("HTTP/1.1 500 ") && response.contains("X-Accel-Expires: 0\r\n"),
@@ -211,16 +191,16 @@ mod tests {
 
     #[test]
     fn a_job_that_nobody_waits_for_is_skipped_or_stopped() {
-        let (report, (_, far)) = (Report::default(), UnixStream::pair().unwrap());
-        answer(far, &report, 0, |_| panic!("it ran")).unwrap();
+        let (report, (_, reply)) = (Report::default(), pair());
+        assert!(reply.answer(&report, |_| panic!("it ran")));
         assert_eq!(report.error.get(), None);
 
-        let (near, far) = UnixStream::pair().unwrap();
+        let (near, reply) = pair();
         let mut stops = [true, false];
-        let _ = answer(far, &report, 0, |stop| {
+        assert!(!reply.answer(&report, |stop| {
             stops = [stop.0(), (drop(near), stop.0()).1];
-            Err(trouble(Error::Stopped))
-        });
+            Ok(None)
+        }));
         assert_eq!(stops, [false, true]);
     }
 }

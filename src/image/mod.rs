@@ -8,16 +8,19 @@ mod headers;
 mod job;
 mod key;
 mod lifetime;
+mod making;
 mod order;
 mod problem;
 mod reader;
 mod response;
+mod sharer;
 mod source;
 
 use std::rc::Rc;
 
 use coldgate_imaging::Settings;
 
+pub use self::budget::ZONE_BYTES;
 pub use self::job::{reserved_memory, start_pool, stop_pool};
 pub use self::order::{Order, Progress, Turn};
 

@@ -27,6 +27,7 @@ mod filter;
 mod headers;
 mod inherit;
 pub mod log;
+pub mod memory_file;
 mod module;
 mod neighbours;
 mod pool;

@@ -81,6 +81,7 @@ impl<'a> Ledger<'a> {
         if self.rows[booking.index].serial != booking.serial {
             return false;
         }
+        self.rows[booking.index].held = 0;
         let held_after =
             |serial| self.in_use().filter(|row| row.serial > serial).map(|row| row.held).sum::<u64>();
         let mut ahead = self.in_use().filter(|row| row.wanted > 0 && row.serial < booking.serial);
@@ -95,6 +96,11 @@ impl<'a> Ledger<'a> {
     /// The bytes that all processes hold.
     pub fn reserved(&self) -> u64 {
         self.in_use().map(|row| row.held).sum()
+    }
+
+    /// The bytes that they hold or wait for.
+    pub fn demand(&self) -> u64 {
+        self.in_use().map(|row| row.held + row.wanted).sum()
     }
 
     /// Gives back a booking and its memory.

@@ -15,6 +15,14 @@ pub fn transform_memory(memory: Option<u64>) -> u64 {
     memory.map_or(1 << 30, |memory| memory / 16 * 7)
 }
 
+/// The most that [`kept_decodes`] gives.
+pub const MAX_KEPT_DECODES: u64 = 1 << 30;
+
+/// The bytes of `image_memory` that kept decodes may take: for each core, a few photographs at all their widths.
+pub fn kept_decodes(image_memory: u64, cores: usize) -> u64 {
+    (cores as u64 * (32 << 20)).min(image_memory / 4).min(MAX_KEPT_DECODES)
+}
+
 /// The memory that this process may use: the lowest limit of its cgroup (v1 or v2) and of those above it,
 /// or the host's if that is lower. `read` returns a file's text.
 pub fn memory_limit(read: impl Fn(&Path) -> Option<String>) -> Option<u64> {

@@ -4,13 +4,14 @@
 
 use crate::colour::Colours;
 use crate::decode::{Decoded, Header, reduction};
-use crate::edits::{Crop, Interest, Trim};
-use crate::geometry::{DEFAULT_BOX, Layout, Orientation, Rect, Size, cut_before};
+use crate::edits::{Crop, Interest, Kernel, Trim};
+use crate::geometry::{Axis, DEFAULT_BOX, Layout, Orientation, Rect, Size, cut_before};
+use crate::ladder::Shape;
 use crate::ops::rotate::{Rotation, Turn};
 use crate::ops::{interest, profile, trim};
 use crate::options::{Fit, Rgba};
 use crate::raster::{Chroma, Raster};
-use crate::resize::{Frame, Resize};
+use crate::resize::{Frame, MIN_SHRINK_AFTER_SCALING, Resize};
 use crate::{Error, Format, Options, Stop, compose};
 
 pub(crate) struct Framing<'a> {
@@ -42,6 +43,36 @@ impl<'a> Framing<'a> {
     /// Whether there are corners to fill.
     pub fn is_slanted(&self) -> bool {
         self.turn.is_some()
+    }
+
+    /// The rung that can take the place of the source. There is none for a part that is cut out, which is
+    /// better decoded alone, or for a way of resizing other than the usual one.
+    pub fn shape(&self, chroma: Chroma) -> Option<Shape> {
+        let edits = &self.options.edits;
+        if edits.crop.is_some()
+            || edits.trim.is_some()
+            || edits.gamma.is_some()
+            || edits.kernel != Kernel::default()
+        {
+            return None;
+        }
+        let is_only_shrunk = |axis: Axis| axis.is_whole() && axis.length <= axis.source;
+        if !self.is_slanted() && is_only_shrunk(self.layout.x) && is_only_shrunk(self.layout.y) {
+            return Some(Shape::new(self.orientation.upright(self.layout.picture()), chroma, true));
+        }
+        let scale = (MIN_SHRINK_AFTER_SCALING / self.layout.shrink()).min(1.0);
+        let side = |side: u32| ((f64::from(side) * scale) as u32).max(1);
+        Some(Shape::new(Size::new(side(self.stored.width), side(self.stored.height)), chroma, false))
+    }
+
+    /// How many of the stored rows are read, where a crop is known to leave out the last ones.
+    pub fn rows_used(&self) -> Option<u32> {
+        let edits = &self.options.edits;
+        let is_fixed = matches!(edits.crop?, Crop::At { .. } | Crop::Placed { interest: None, .. });
+        let Orientation { transposed, mirror_x, mirror_y } = self.orientation;
+        let (axis, mirrored) = if transposed { (self.layout.x, mirror_x) } else { (self.layout.y, mirror_y) };
+        let rows = if mirrored { axis.source - axis.bounds[0] } else { axis.bounds[1] };
+        Some(rows).filter(|_| is_fixed && edits.trim.is_none() && !self.is_slanted() && rows < axis.source)
     }
 
     /// The largest canvas that is allowed to follow from any trim. It keeps within `most_pixels`,

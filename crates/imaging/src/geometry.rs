@@ -232,6 +232,11 @@ pub(crate) fn cut_before(
 }
 
 impl Axis {
+    /// Whether nothing is cut off.
+    pub fn is_whole(&self) -> bool {
+        self.end - self.start == f64::from(self.source)
+    }
+
     pub fn shrink(&self) -> f64 {
         (self.end - self.start) / f64::from(self.length)
     }

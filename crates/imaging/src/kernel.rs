@@ -1,6 +1,7 @@
 //! The resize filters, as the resizer takes them.
 
 use std::f64::consts::PI;
+use std::sync::LazyLock;
 
 use fast_image_resize::{Filter, FilterType, ResizeAlg};
 
@@ -29,8 +30,8 @@ impl Kernel {
             Self::Linear => FilterType::Bilinear,
             Self::Cubic => FilterType::CatmullRom,
             Self::Mitchell => FilterType::Mitchell,
-            Self::Lanczos2 => custom(lanczos2),
-            Self::Lanczos3 => FilterType::Lanczos3,
+            Self::Lanczos2 => custom(|x| lanczos(x, 2.0)),
+            Self::Lanczos3 => custom(lanczos3),
             Self::Mks2013 => custom(|x| sharpened_magic(x, &[6.0 / 4.0, -1.0 / 4.0])),
             Self::Mks2021 => {
                 custom(|x| sharpened_magic(x, &[204.0, -35.0, 6.0, -1.0].map(|tap| tap / 144.0)))
@@ -39,9 +40,22 @@ impl Kernel {
     }
 }
 
-fn lanczos2(x: f64) -> f64 {
+fn lanczos(x: f64, radius: f64) -> f64 {
     let sinc = |x: f64| if x == 0.0 { 1.0 } else { (PI * x).sin() / (PI * x) };
-    if x.abs() < 2.0 { sinc(x) * sinc(x / 2.0) } else { 0.0 }
+    if x.abs() < radius { sinc(x) * sinc(x / radius) } else { 0.0 }
+}
+
+/// From a table, good to a millionth: the sines would take a third as long as the resize itself.
+fn lanczos3(x: f64) -> f64 {
+    const STEPS: usize = 1024;
+    static TABLE: LazyLock<Vec<f64>> =
+        LazyLock::new(|| (0..=3 * STEPS).map(|step| lanczos(step as f64 / STEPS as f64, 3.0)).collect());
+    let place = x.abs() * STEPS as f64;
+    let step = place as u32;
+    match TABLE.get(step as usize..) {
+        Some([before, after, ..]) => before + (after - before) * (place - f64::from(step)),
+        _ => 0.0,
+    }
 }
 
 /// Costella's Magic Kernel Sharp: a quadratic B-spline, then symmetric `taps`, given from the middle out.

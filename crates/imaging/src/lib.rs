@@ -30,6 +30,7 @@ mod format;
 mod framing;
 mod geometry;
 mod kernel;
+pub mod ladder;
 mod limits;
 mod negotiate;
 mod ops;
@@ -51,7 +52,7 @@ pub use format::{Format, UnknownFormat};
 pub use negotiate::Accepted;
 pub use options::{Options, Position};
 
-pub use pool::Pool;
+pub use pool::{Job, Pool};
 pub use settings::{BadQuality, Effort, Quality, Settings};
 pub use stop::Stop;
 pub use transform::{Picture, Transform, transform};

@@ -1,49 +1,67 @@
 //! The threads that transforms run on.
 
+use std::collections::VecDeque;
 use std::io;
 use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use crossbeam_channel::Sender;
+use crossbeam_channel::{Receiver, Sender, select_biased};
 
 /// libaom keeps large arrays on the stack. Pages that are never touched cost nothing.
 const STACK_BYTES: usize = 8 << 20;
 
 const IDLE_AFTER: Duration = Duration::from_secs(1);
 
-type Job = Box<dyn FnOnce() + Send>;
+/// What a job waits for may happen in another process, and takes ten times as long.
+const LOOK_EVERY: Duration = Duration::from_millis(4);
 
-/// A fixed number of threads that take jobs in the order of their submission.
+/// Work that may have to wait, and gives its thread back meanwhile.
+pub trait Job: Send {
+    /// Works, and says whether it is done. `is_crowded` tells whether other jobs wait for a thread.
+    fn advance(&mut self, is_crowded: &dyn Fn() -> bool) -> bool;
+
+    /// Whether a job that is not done can go on. It must be quick.
+    fn is_ready(&mut self) -> bool;
+}
+
+/// A fixed number of threads. A new job is advanced before any other, so that it can make known what it will
+/// need. Those that are not done then go on in the order of their submission, as soon as they are ready.
 ///
 /// Dropping the pool finishes the queued jobs and joins the threads.
 #[derive(Debug)]
 pub struct Pool {
     // Fields drop in order: the queue must close before the threads can be joined.
-    queue: Sender<Job>,
+    queue: Sender<Box<dyn Job>>,
     threads: Threads,
 }
 
 #[derive(Debug)]
 struct Threads(Vec<JoinHandle<()>>);
 
+struct Queues {
+    new: Receiver<Box<dyn Job>>,
+    begun: Mutex<VecDeque<Box<dyn Job>>>,
+    /// Has a sleeping thread look at `begun`.
+    nudges: (Sender<()>, Receiver<()>),
+}
+
 impl Pool {
-    /// Starts the threads. Each calls `on_thread_start` before its first job, and `on_idle` whenever a second has
-    /// passed since its last.
-    pub fn start(threads: NonZeroUsize, on_thread_start: fn(), on_idle: fn()) -> io::Result<Self> {
-        let (queue, jobs) = crossbeam_channel::unbounded::<Job>();
+    /// Starts the threads. Each calls `on_thread_start` before its first job, and `on_idle` a second after its
+    /// last, and every second for as long as that returns true.
+    pub fn start(threads: NonZeroUsize, on_thread_start: fn(), on_idle: fn() -> bool) -> io::Result<Self> {
+        let (queue, new) = crossbeam_channel::unbounded();
+        let queues = Arc::new(Queues { new, begun: Mutex::default(), nudges: crossbeam_channel::bounded(1) });
         let mut pool = Self { queue, threads: Threads(Vec::new()) };
         for number in 0..threads.get() {
-            let jobs = jobs.clone();
+            let queues = Arc::clone(&queues);
             let builder = thread::Builder::new().name(format!("coldgate-{number}")).stack_size(STACK_BYTES);
             pool.threads.0.push(builder.spawn(move || {
                 on_thread_start();
-                let next =
-                    || jobs.recv_timeout(IDLE_AFTER).inspect_err(|_| on_idle()).or_else(|_| jobs.recv()).ok();
-                for job in jobs.recv().into_iter().chain(std::iter::from_fn(next)) {
-                    // The panic hook has reported it, and what the job owned has been dropped.
-                    let _ = catch_unwind(AssertUnwindSafe(job));
+                while let Some(job) = queues.next(on_idle) {
+                    queues.advance(job);
                 }
             })?);
         }
@@ -53,9 +71,58 @@ impl Pool {
     /// Queues a job without blocking. The queue has no bound of its own.
     ///
     /// A panic costs that job alone.
-    pub fn submit(&self, job: impl FnOnce() + Send + 'static) {
+    pub fn submit(&self, job: impl Job + 'static) {
         // Fails only if every thread died in `on_thread_start`; the job is then dropped unrun.
         let _ = self.queue.send(Box::new(job));
+    }
+}
+
+impl Queues {
+    fn advance(&self, mut job: Box<dyn Job>) {
+        if !self.begun().is_empty() {
+            let _ = self.nudges.0.try_send(());
+        }
+        let is_crowded = || !self.new.is_empty() || !self.begun().is_empty();
+        // The panic hook has reported a panic.
+        if !catch_unwind(AssertUnwindSafe(|| job.advance(&is_crowded))).unwrap_or(true) {
+            self.begun().push_back(job);
+        }
+    }
+
+    /// `None` once the pool has been dropped and no job is left.
+    fn next(&self, on_idle: fn() -> bool) -> Option<Box<dyn Job>> {
+        let mut tidies = true;
+        loop {
+            if let Some(job) = self.new.try_recv().ok().or_else(|| self.first_ready()) {
+                return Some(job);
+            }
+            let some_wait = !self.begun().is_empty();
+            let pause = match (some_wait, tidies) {
+                (true, _) => LOOK_EVERY,
+                (false, true) => IDLE_AFTER,
+                (false, false) => Duration::MAX,
+            };
+            select_biased! {
+                recv(self.new) -> job => match job {
+                    Err(_) if some_wait => thread::sleep(LOOK_EVERY),
+                    job => return job.ok(),
+                },
+                recv(self.nudges.1) -> _ => {}
+                default(pause) => tidies = some_wait || on_idle(),
+            }
+        }
+    }
+
+    fn first_ready(&self) -> Option<Box<dyn Job>> {
+        let mut begun = self.begun();
+        let is_ready =
+            |job: &mut Box<dyn Job>| catch_unwind(AssertUnwindSafe(|| job.is_ready())).unwrap_or(true);
+        let at = begun.iter_mut().position(is_ready)?;
+        begun.remove(at)
+    }
+
+    fn begun(&self) -> MutexGuard<'_, VecDeque<Box<dyn Job>>> {
+        self.begun.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -69,21 +136,37 @@ impl Drop for Threads {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicUsize, Ordering};
-    use std::sync::{Arc, Barrier, mpsc};
+    use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+    use std::sync::{Barrier, mpsc};
 
     use super::*;
 
+    struct Steps<A, R>(A, R);
+
+    impl<A: FnMut(bool) -> bool + Send, R: FnMut() -> bool + Send> Job for Steps<A, R> {
+        fn advance(&mut self, is_crowded: &dyn Fn() -> bool) -> bool {
+            self.0(is_crowded())
+        }
+
+        fn is_ready(&mut self) -> bool {
+            self.1()
+        }
+    }
+
+    fn once(mut work: impl FnMut() + Send) -> impl Job {
+        Steps(move |_| (work(), true).1, || true)
+    }
+
     #[test]
     fn a_panic_costs_one_job_and_drop_finishes_the_rest_in_order() {
-        let pool = Pool::start(NonZeroUsize::MIN, || (), || ()).unwrap();
+        let pool = Pool::start(NonZeroUsize::MIN, || (), || false).unwrap();
         let (done, results) = mpsc::channel();
         for number in 0..5 {
             let done = done.clone();
-            pool.submit(move || {
+            pool.submit(once(move || {
                 assert_ne!(number, 2, "this job is meant to panic");
                 done.send(number).unwrap();
-            });
+            }));
         }
         drop(pool);
         assert_eq!(results.try_iter().collect::<Vec<_>>(), [0, 1, 3, 4]);
@@ -93,13 +176,34 @@ mod tests {
     fn every_thread_is_set_up_and_they_work_at_once() {
         static STARTED: AtomicUsize = AtomicUsize::new(0);
         let count = || _ = STARTED.fetch_add(1, Ordering::SeqCst);
-        let pool = Pool::start(NonZeroUsize::new(3).unwrap(), count, || ()).unwrap();
+        let pool = Pool::start(NonZeroUsize::new(3).unwrap(), count, || false).unwrap();
         let all_running = Arc::new(Barrier::new(4));
         for _ in 0..3 {
             let all_running = Arc::clone(&all_running);
-            pool.submit(move || _ = all_running.wait());
+            pool.submit(once(move || _ = all_running.wait()));
         }
         all_running.wait();
         assert_eq!(STARTED.load(Ordering::SeqCst), 3);
+    }
+
+    #[test]
+    fn new_jobs_come_first_and_one_that_waits_holds_up_no_other() {
+        static LAST_IS_DONE: AtomicBool = AtomicBool::new(false);
+        let pool = Pool::start(NonZeroUsize::MIN, || (), || false).unwrap();
+        let ((open, gate), (note, notes)) = (mpsc::channel(), mpsc::channel());
+        pool.submit(once(move || gate.recv().unwrap()));
+        for name in ['a', 'b', 'c'] {
+            let (note, mut has_begun) = (note.clone(), false);
+            let advance = move |is_crowded| {
+                note.send((name, is_crowded)).unwrap();
+                LAST_IS_DONE.fetch_or(has_begun && name == 'c', Ordering::SeqCst);
+                std::mem::replace(&mut has_begun, true)
+            };
+            pool.submit(Steps(advance, move || name != 'a' || LAST_IS_DONE.load(Ordering::SeqCst)));
+        }
+        open.send(()).unwrap();
+        drop(pool);
+        let wanted = [('a', true), ('b', true), ('c', true), ('b', true), ('c', true), ('a', false)];
+        assert_eq!(notes.try_iter().collect::<Vec<_>>(), wanted);
     }
 }

@@ -1,6 +1,6 @@
 //! The steps that turn a decoded frame into the result's pixels, in order.
 
-use crate::colour::Colours;
+use crate::colour::{Colours, MAX_KEPT_BYTES};
 use crate::decode::{Decoded, Header};
 use crate::edits::{Edits, ExtendWith};
 use crate::framing::Framing;
@@ -17,7 +17,7 @@ pub(crate) struct Recipe<'a> {
     watermark: Option<&'a Watermark>,
     icc: Option<Vec<u8>>,
     may_have_alpha: bool,
-    framing: Framing<'a>,
+    pub framing: Framing<'a>,
     /// The size before `extend`. Until [`Self::settle`], the largest that it can be.
     canvas: Size,
 }
@@ -71,9 +71,7 @@ impl<'a> Recipe<'a> {
 
     /// Whether the result shows the upright source as it is, at its own size.
     pub fn changes_nothing(&self) -> bool {
-        let is_whole = |axis: Axis| {
-            axis.end - axis.start == f64::from(axis.source) && [axis.length, axis.canvas] == [axis.source; 2]
-        };
+        let is_whole = |axis: Axis| axis.is_whole() && [axis.length, axis.canvas] == [axis.source; 2];
         // These act through the layout or the watermark alone.
         let Edits { kernel, interest, keep_shape, auto_fit, zoom, fill_box, no_watermark, marking, .. } =
             self.options.edits;
@@ -131,8 +129,8 @@ impl<'a> Recipe<'a> {
         stop: Stop<'_>,
     ) -> Result<(Raster, Option<Vec<u8>>), Error> {
         let (edits, Layout { x, y }) = (&self.options.edits, self.framing.layout);
-        let Plan { colours, chroma, background, flattens_first, darkens } =
-            self.plan(&decoded.raster, target);
+        let Plan { colours, chroma, background, flattens_first } = self.plan(&decoded.raster, target);
+        let darkens = self.darkens();
         let [gamma_in, gamma_out] = edits.gamma.unwrap_or([1.0; 2]);
         let padding = [y.offset, x.canvas - x.offset - x.length, y.canvas - y.offset - y.length, x.offset];
         let margin = if edits.grayscale { grey(background) } else { background };
@@ -191,19 +189,37 @@ impl<'a> Recipe<'a> {
         extends || self.framing.is_slanted() || self.framing.layout.is_padded()
     }
 
-    fn plan(&self, source: &Raster, target: Target) -> Plan {
+    /// Whether a step between the two halves of `gamma` needs the darkened picture. Eight bits of that
+    /// lose the shadows, so otherwise the halves are applied as one.
+    fn darkens(&self) -> bool {
         let Options { edits, background, .. } = self.options;
         let filters = edits.threshold.is_some() || edits.blur.is_some() || edits.sharpen.is_some();
         let adds_colour =
             self.watermark.is_some() || (self.adds_background() && compose::needs_srgb(*background));
-        let darkens = filters || edits.modulate.is_some() || adds_colour;
-        let needs_rgb = edits.grayscale
-            || edits.gamma.is_some_and(|[before, after]| darkens || before != after)
+        filters || edits.modulate.is_some() || adds_colour
+    }
+
+    fn needs_rgb(&self) -> bool {
+        let edits = &self.options.edits;
+        edits.grayscale
+            || edits.gamma.is_some_and(|[before, after]| self.darkens() || before != after)
             || edits.threshold.is_some()
             || edits.modulate.is_some()
             || edits.normalize
-            || edits.tint.is_some();
-        let recolours = needs_rgb || edits.negate;
+            || edits.tint.is_some()
+    }
+
+    /// Unless a step may need whole pixels, a JPEG's chroma goes straight to the size that the encoder takes.
+    pub fn chroma(&self, target: Target) -> Chroma {
+        let edits = &self.options.edits;
+        let composes = self.adds_background() || edits.extend != [0; 4] || self.watermark.is_some();
+        let may_convert = self.icc.as_ref().is_some_and(|icc| edits.negate || icc.len() > MAX_KEPT_BYTES);
+        if self.needs_rgb() || composes || may_convert { Chroma::Full } else { target.chroma }
+    }
+
+    fn plan(&self, source: &Raster, target: Target) -> Plan {
+        let Options { edits, background, .. } = self.options;
+        let recolours = self.needs_rgb() || edits.negate;
 
         // What is transparent in one format must not change colour in another, so a format without alpha
         // gets its background last. Where no step could tell, that is done first, which is cheaper.
@@ -216,11 +232,8 @@ impl<'a> Recipe<'a> {
         let colours =
             Colours::plan(self.icc.clone(), source.model, recolours || mixes_colour || !target.has_profile);
 
-        // Unless a step needs whole pixels, a JPEG's chroma goes straight to the size that the encoder takes.
-        let composes = self.adds_background() || edits.extend != [0; 4] || self.watermark.is_some();
-        let chroma = if needs_rgb || composes || colours.converts() { Chroma::Full } else { target.chroma };
-
-        Plan { colours, chroma, background, flattens_first, darkens }
+        let chroma = if colours.converts() { Chroma::Full } else { self.chroma(target) };
+        Plan { colours, chroma, background, flattens_first }
     }
 }
 
@@ -230,9 +243,6 @@ struct Plan {
     chroma: Chroma,
     background: Rgba,
     flattens_first: bool,
-    /// Whether a step between the two halves of `gamma` needs the darkened picture. Eight bits of that
-    /// lose the shadows, so otherwise the halves are applied as one.
-    darkens: bool,
 }
 
 fn grey(colour: Rgba) -> Rgba {

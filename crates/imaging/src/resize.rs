@@ -21,6 +21,10 @@ use crate::{Error, Stop};
 /// The samples that a pass goes through between two questions to its [`Stop`].
 const BAND_SAMPLES: f64 = 8e6;
 
+/// A picture that a decoder or another resize has scaled already must be left at least this much to shrink,
+/// or it comes out soft.
+pub(crate) const MIN_SHRINK_AFTER_SCALING: f64 = 1.15;
+
 const FULL_SCALE: Scale = Scale { x: 1.0, y: 1.0 };
 
 /// The planes to resize. Those that it owns are freed, or reused, one by one.
@@ -96,6 +100,11 @@ impl Resize {
         };
         if let Some(alpha) = alpha {
             let passes = self.passes(scales[0], false);
+            // A rung has been through this. A source has not, and may hide colours behind its alpha.
+            if scales[0].x < 1.0 && passes.keep(alpha.size) && !passes.transposed {
+                let planes = planes.into_iter().map(Cow::into_owned).collect();
+                return Ok(Raster { model, planes, alpha: Some(alpha.into_owned()) });
+            }
             let filter = |plane: &Plane<u16>| passes.run(plane, stop);
             let (planes, alpha) = weighted::filter_through(planes, &alpha, curve, filter)?;
             return Ok(Raster { model, planes, alpha: Some(alpha) });
@@ -104,7 +113,7 @@ impl Resize {
             stop.check()?;
             let halved = model == Model::YCbCr && index > 0 && self.chroma == Chroma::Half;
             let passes = self.passes(scales[index], halved);
-            if passes.across.keeps(plane.size.width) && passes.down.keeps(plane.size.height) {
+            if passes.keep(plane.size) {
                 Ok(if passes.transposed { plane.transposed() } else { plane.into_owned() })
             } else if let Some(curve) = curve(index) {
                 Ok(passes.run(&plane.map(|level| curve.darken(level)), stop)?.map(|dark| curve.restore(dark)))
@@ -164,6 +173,11 @@ struct Passes {
 }
 
 impl Passes {
+    /// Whether they make a plane of this size again, or its transpose.
+    fn keep(&self, size: Size) -> bool {
+        self.across.keeps(size.width) && self.down.keeps(size.height)
+    }
+
     fn run<T: Sample>(&self, plane: &Plane<T>, stop: Stop<'_>) -> Result<Plane<T>, Error> {
         // Stretching a long strip the other way before shortening it would take gigabytes.
         let sideways = self.down.step() < 1.0 && self.across.step() > 1.0;
@@ -189,6 +203,11 @@ fn both_ways<T: Sample>(
     across.run(&halfway, 0..halfway.size.width, stop)
 }
 
+/// Rounds to a fine binary grid. Sums are exact there, and what should be a whole number is one.
+fn on_grid(place: f64) -> f64 {
+    (place * 16_777_216.0).round() / 16_777_216.0
+}
+
 /// A resampling in one direction.
 #[derive(Clone, Copy)]
 struct Pass {
@@ -207,7 +226,8 @@ impl Pass {
     fn new((axis, mirrored): (&Axis, bool), scale: f64, halved: bool, kernel: Kernel) -> Self {
         let source = f64::from(axis.source);
         let in_plane = |[start, end]: [f64; 2]| {
-            (if mirrored { [source - end, source - start] } else { [start, end] }).map(|at| at * scale)
+            (if mirrored { [source - end, source - start] } else { [start, end] })
+                .map(|at| on_grid(at * scale))
         };
         let ([start, end], bounds) = (in_plane([axis.start, axis.end]), in_plane(axis.bounds.map(f64::from)));
         let length = f64::from(axis.length) / if halved { 2.0 } else { 1.0 };
@@ -282,12 +302,8 @@ impl Pass {
     ) {
         let (width, height) = (columns.len() as u32, (target.len() / columns.len()) as u32);
         let readable = self.reach(plane.size.height);
-        // Both ends are put on a binary grid, where their sum is exact and so never rounds past the edge.
-        let on_grid = |row: f64| {
-            let row = (row * 16_777_216.0).round() / 16_777_216.0;
-            (row - f64::from(readable.start)).clamp(0.0, readable.len() as f64)
-        };
-        let (top, bottom) = (on_grid(rows.start), on_grid(rows.end));
+        let within = |row: f64| (on_grid(row) - f64::from(readable.start)).clamp(0.0, readable.len() as f64);
+        let (top, bottom) = (within(rows.start), within(rows.end));
         let options = ResizeOptions::new().resize_alg(self.kernel.algorithm());
         let options = options.crop(f64::from(columns.start), top, f64::from(width), bottom - top);
 

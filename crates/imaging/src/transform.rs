@@ -2,9 +2,10 @@
 
 use crate::colour::{Colours, MAX_KEPT_BYTES};
 use crate::container::{self, Stripped};
-use crate::decode::{Animation, Frame, Header, Pixels, Source, is_svg};
+use crate::decode::{Animation, Frame, Header, Pixels, Source, Unused, is_svg};
 use crate::encode::{Encoding, compact_png};
 use crate::geometry::Orientation;
+use crate::ladder::{Rung, Shape};
 use crate::limits::Limits;
 use crate::negotiate::{Needs, last_resort};
 use crate::raster::{Chroma, Model};
@@ -13,6 +14,9 @@ use crate::{Accepted, Error, Format, Options, Settings, Stop};
 
 /// For tables, rows, profiles and the other things that do not grow with the picture.
 const BASE_MEMORY: u64 = 4 << 20;
+
+/// A smaller source is decoded sooner than a rung can be waited for.
+const MIN_SHARED_PIXELS: u64 = 250_000;
 
 /// The shares of its quality, in percent, that a result may fall back to rather than outgrow its source.
 const LOWER_QUALITIES: [u16; 3] = [85, 65, 40];
@@ -37,7 +41,7 @@ impl Picture {
 pub struct Transform<'a> {
     file: &'a [u8],
     /// An SVG needs none.
-    work: Option<(Job<'a>, Box<dyn Pixels + 'a>)>,
+    work: Option<Work<'a>>,
 }
 
 impl<'a> Transform<'a> {
@@ -52,7 +56,7 @@ impl<'a> Transform<'a> {
         if is_svg(file) {
             return Ok(Self { file, work: None });
         }
-        let Source { header, format, animation: in_source, pixels } = Source::open(file)?;
+        let Source { header, format, animation: in_source, mut pixels } = Source::open(file)?;
         let animation = in_source.filter(|_| !options.still && options.format.is_none_or(Format::animates));
         let limits = Limits {
             source: header.orientation.upright(header.size),
@@ -70,22 +74,44 @@ impl<'a> Transform<'a> {
         let is_wanted =
             |&format: &Format| options.format.map_or(accepted.takes(format), |wanted| wanted == format);
         let rival = format.filter(|_| is_unchanged).filter(is_wanted);
-        let job = Job { header, animation, rival, recipe, options, accepted, settings };
-        Ok(Self { file, work: Some((job, pixels)) })
+        let mut work = Work { header, pixels: None, animation, rival, recipe, options, accepted, settings };
+        pixels.leave_out(work.unused());
+        work.pixels = Some(pixels);
+        Ok(Self { file, work: Some(work) })
     }
 
     /// The most bytes that [`Self::run`] is expected to hold at once, besides the source's own.
     pub fn memory(&self) -> u64 {
         let file = self.file.len() as u64;
-        self.work.as_ref().map_or(file, |(job, pixels)| job.memory(&**pixels, file))
+        self.work.as_ref().map_or(file, |work| work.memory(file))
     }
 
     /// Makes the picture on the calling thread alone. The same arguments give the same bytes.
     pub fn run(self, stop: Stop<'_>) -> Result<Picture, Error> {
         match self.work {
-            Some((job, pixels)) => job.run(self.file, pixels, stop),
+            Some(mut work) => {
+                let first = work.first_frame(stop)?;
+                work.run(self.file, first, stop)
+            }
             None => Ok(Picture { format: None, bytes: self.file.to_vec() }),
         }
+    }
+
+    /// The rung that it wants, if it can [share a decode](crate::ladder).
+    pub fn shape(&self) -> Option<Shape> {
+        self.work.as_ref()?.shape()
+    }
+
+    /// The first half of [`Self::run`], for a transform that has a [shape](Self::shape).
+    pub fn decode(&mut self, stop: Stop<'_>) -> Result<Rung, Error> {
+        let work = self.work.as_mut().expect("a transform with a shape has pixels");
+        Ok(Rung::new(work.first_frame(stop)?.decoded, work.header.size))
+    }
+
+    /// The second half, from any rung of the same source that serves its shape.
+    pub fn finish(self, rung: Rung, stop: Stop<'_>) -> Result<Picture, Error> {
+        let work = self.work.expect("a transform with a shape has pixels");
+        work.run(self.file, Frame::still(rung.decoded), stop)
     }
 }
 
@@ -99,8 +125,10 @@ pub fn transform(
     Transform::open(source, options, accepted, settings)?.run(Stop::NEVER)
 }
 
-struct Job<'a> {
+struct Work<'a> {
     header: Header,
+    /// Until it has no more frames to give.
+    pixels: Option<Box<dyn Pixels + 'a>>,
     /// Only if it is kept.
     animation: Option<Animation>,
     /// The source's format, if the source itself answers the request. No result should then be larger.
@@ -111,17 +139,48 @@ struct Job<'a> {
     settings: &'a Settings,
 }
 
-impl Job<'_> {
-    fn run(
-        mut self,
-        file: &[u8],
-        mut pixels: Box<dyn Pixels + '_>,
-        stop: Stop<'_>,
-    ) -> Result<Picture, Error> {
+impl Work<'_> {
+    /// Of an opaque source. With alpha, planes are of one size.
+    fn chroma(&self) -> Chroma {
+        self.recipe.chroma(self.target(self.encoding(false)))
+    }
+
+    fn unused(&self) -> Unused {
+        // A trim looks at every sample.
+        let half_of_chroma = self.chroma() == Chroma::Half && self.options.edits.trim.is_none();
+        Unused { half_of_chroma, rows_from: self.recipe.framing.rows_used() }
+    }
+
+    fn shape(&self) -> Option<Shape> {
+        let shares = self.animation.is_none()
+            && self.rival.is_none()
+            && self.header.size.pixels() >= MIN_SHARED_PIXELS;
+        self.recipe.framing.shape(self.chroma()).filter(|_| shares)
+    }
+
+    fn target(&self, encoding: Encoding) -> Target {
+        let format = encoding.format;
+        match self.animation {
+            Some(_) => Target { has_alpha: true, chroma: Chroma::Full, has_profile: false },
+            None => Target {
+                has_alpha: format.has_alpha(),
+                chroma: encoding.chroma(),
+                has_profile: format != Format::Gif,
+            },
+        }
+    }
+
+    fn first_frame(&mut self, stop: Stop<'_>) -> Result<Frame, Error> {
+        let mut pixels = self.pixels.take().expect("the first frame is decoded once");
+        let first = pixels.next_frame(self.recipe.shrink(), stop);
+        // The decoder of a still gives its memory back.
+        self.pixels = self.animation.map(|_| pixels);
+        first
+    }
+
+    fn run(mut self, file: &[u8], first: Frame, stop: Stop<'_>) -> Result<Picture, Error> {
         let shrink = self.recipe.shrink();
-        let first = pixels.next_frame(shrink, stop)?;
-        // The decoder of a still is dropped with the closure, and gives its memory back.
-        let later = self.animation.map(move |animation| {
+        let later = self.animation.zip(self.pixels.take()).map(|(animation, mut pixels)| {
             (animation.plays, (1..animation.frames).map(move |_| pixels.next_frame(shrink, stop)))
         });
         self.recipe.settle(&first.decoded, stop)?;
@@ -167,12 +226,7 @@ impl Job<'_> {
         stop: Stop<'_>,
     ) -> Result<Picture, Error> {
         let Encoding { format, quality, .. } = encoding;
-        let target = Target {
-            has_alpha: format.has_alpha(),
-            chroma: encoding.chroma(),
-            has_profile: format != Format::Gif,
-        };
-        let (raster, icc) = self.recipe.apply(frame.decoded, target, stop)?;
+        let (raster, icc) = self.recipe.apply(frame.decoded, self.target(encoding), stop)?;
         let picture = |bytes| Picture { format: Some(format), bytes };
         let is_png = self.rival == Some(Format::Png);
         let may_lower = format.has_quality() && self.options.quality.is_none() && !self.header.lossless;
@@ -207,7 +261,7 @@ impl Job<'_> {
         budget: Option<usize>,
         stop: Stop<'_>,
     ) -> Result<Option<Vec<u8>>, Error> {
-        let target = Target { has_alpha: true, chroma: Chroma::Full, has_profile: false };
+        let target = self.target(encoding);
         let mut animator = encoding.animator(self.recipe.size(), plays)?;
         while let Some(Frame { decoded, milliseconds }) = frames.next().transpose()? {
             animator.push(self.recipe.apply(decoded, target, stop)?.0, milliseconds, stop)?;
@@ -234,8 +288,9 @@ impl Job<'_> {
         self.rival == Some(Format::Avif) || self.header.orientation == Orientation::default()
     }
 
-    fn memory(&self, pixels: &dyn Pixels, file: u64) -> u64 {
-        let (cost, size) = (pixels.cost(self.recipe.shrink()), self.recipe.size());
+    fn memory(&self, file: u64) -> u64 {
+        let cost = self.pixels.as_ref().map(|pixels| pixels.cost(self.recipe.shrink())).unwrap_or_default();
+        let size = self.recipe.size();
         let encoder = |has_alpha: bool| {
             // An animation hides what does not change behind alpha.
             let is_transparent = self.recipe.is_transparent(has_alpha) || self.animation.is_some();

@@ -9,14 +9,15 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use mozjpeg_sys::*;
 
-/// Encoders write about ten scans. Each is a pass over the whole picture for a few bytes of file.
-const MAX_SCANS: u32 = 100;
+use crate::container::jpeg::MAX_SCANS;
 
 /// libjpeg's `JMSG_LENGTH_MAX`.
 const MESSAGE_BYTES: usize = 200;
 
 /// The marker codes of the sequential, Huffman-coded frames.
 const SEQUENTIAL_HUFFMAN: [u32; 2] = [0xC0, 0xC1];
+
+const PROGRESSIVE: [u32; 2] = [0xC2, 0xCA];
 
 const FIRST_ARITHMETIC: u32 = 0xC9;
 
@@ -73,6 +74,11 @@ impl Errors {
     /// Once the header has been read.
     pub fn is_arithmetic(&self) -> bool {
         self.frame_marker >= FIRST_ARITHMETIC
+    }
+
+    /// Once the header has been read.
+    pub fn is_progressive(&self) -> bool {
+        PROGRESSIVE.contains(&self.frame_marker)
     }
 
     /// Whether a warning leaves the pixels right. After the others, libjpeg goes on with grey.

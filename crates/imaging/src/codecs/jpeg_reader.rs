@@ -1,6 +1,8 @@
 //! Decodes a JPEG to the planes that it stores, with no upsampling or colour conversion.
 
+use std::ffi::c_void;
 use std::marker::PhantomData;
+use std::mem::offset_of;
 use std::{iter, mem, ptr, slice};
 
 use mozjpeg_sys::*;
@@ -19,10 +21,35 @@ const APP2: u8 = 0xE2;
 /// The most samples that libjpeg ever makes of one side of a block.
 const MAX_BLOCK_SIDE: usize = 16;
 
+/// `jpeg_component_info`, with the fields that the bindings hide.
+#[repr(C)]
+struct Hidden {
+    before: [c_int; 9],
+    block_side: c_int,
+    size_and_use: [c_int; 3],
+    mcu_blocks_across: c_int,
+    mcu_blocks: [c_int; 2],
+    mcu_samples: c_int,
+    edges: [c_int; 2],
+    tables: [*mut c_void; 2],
+}
+
+const _: () = assert!(
+    size_of::<Hidden>() == size_of::<jpeg_component_info>()
+        && offset_of!(Hidden, before) + 8 * size_of::<c_int>()
+            == offset_of!(jpeg_component_info, height_in_blocks)
+        && offset_of!(Hidden, tables) == offset_of!(jpeg_component_info, quant_table)
+);
+
+/// `jpeg_decompress_struct` ends with `idct`, `upsample`, `cconvert` and `cquantize`. Each starts with its `start_pass`.
+const MODULES_FROM_IDCT: usize = 4;
+type StartPass = unsafe extern "C-unwind" fn(*mut jpeg_decompress_struct);
+
 /// A JPEG whose header has been read.
 pub struct Reader<'a> {
     jpeg: Box<jpeg_decompress_struct>,
     pub has_several_scans: bool,
+    pub is_progressive: bool,
     pub is_arithmetic: bool,
     source: PhantomData<&'a [u8]>,
 }
@@ -31,17 +58,25 @@ impl<'a> Reader<'a> {
     pub fn new(source: &'a [u8]) -> Result<Self, Error> {
         // SAFETY: libjpeg expects a zeroed struct, and zero is valid for each of its fields.
         let jpeg = Box::new(unsafe { mem::zeroed() });
-        let mut reader = Self { jpeg, has_several_scans: false, is_arithmetic: false, source: PhantomData };
+        let mut reader = Self {
+            jpeg,
+            has_several_scans: false,
+            is_progressive: false,
+            is_arithmetic: false,
+            source: PhantomData,
+        };
         let jpeg = &mut *reader.jpeg;
         jpeg.common.err = Errors::allocate();
         // SAFETY: the calls are in libjpeg's order, and `source` outlives the reader.
-        (reader.has_several_scans, reader.is_arithmetic) = guarded(|| unsafe {
+        (reader.has_several_scans, reader.is_progressive, reader.is_arithmetic) = guarded(|| unsafe {
             jpeg_create_decompress(jpeg);
             jpeg_mem_src(jpeg, source.as_ptr(), source.len() as c_ulong);
             jpeg_save_markers(jpeg, APP1.into(), 0xFFFF);
             jpeg_save_markers(jpeg, APP2.into(), 0xFFFF);
             jpeg_read_header(jpeg, 1);
-            (jpeg_has_multiple_scans(jpeg) != 0, Errors::of(&mut jpeg.common).is_arithmetic())
+            let has_several_scans = jpeg_has_multiple_scans(jpeg) != 0;
+            let errors = Errors::of(&mut jpeg.common);
+            (has_several_scans, errors.is_progressive(), errors.is_arithmetic())
         })
         .map_err(refusal)?;
         Ok(reader)
@@ -74,49 +109,87 @@ impl<'a> Reader<'a> {
         .map_err(refusal)
     }
 
-    /// The samples in all planes at `eighths`/8 of the picture's size.
-    pub fn samples(&self, eighths: u32) -> u64 {
-        self.components()
-            .iter()
-            .map(|component| Shape::new(&self.jpeg, component, eighths).size.pixels())
-            .sum()
+    pub fn model(&self) -> Option<Model> {
+        match self.jpeg.jpeg_color_space {
+            JCS_GRAYSCALE => Some(Model::Grey),
+            JCS_YCbCr => Some(Model::YCbCr),
+            JCS_RGB => Some(Model::Rgb),
+            JCS_CMYK => Some(Model::Cmyk),
+            JCS_YCCK => Some(Model::Ycck),
+            _ => None,
+        }
     }
 
-    /// Decodes the picture at `eighths`/8 of its size, from 1 to 8.
-    pub fn read_planes(&mut self, eighths: u32, stop: Stop<'_>) -> Result<Decoded, Error> {
+    pub fn components(&self) -> impl Iterator<Item = Component> {
+        // SAFETY: the header has been read, so `comp_info` has `num_components` entries.
+        let all = unsafe { slice::from_raw_parts(self.jpeg.comp_info, self.jpeg.num_components as usize) };
+        all.iter().map(|info| {
+            let table = self.jpeg.quant_tbl_ptrs.get(info.quant_tbl_no as usize);
+            // SAFETY: a table is null, or belongs to the decompressor.
+            let steps = table.and_then(|table| unsafe { table.as_ref() }).map(|table| table.quantval);
+            Component::new(&self.jpeg, info, steps.unwrap_or([u16::MAX; DCTSIZE2]))
+        })
+    }
+
+    /// Decodes at least the first `rows` of the picture. Each component's blocks get their one of `sides`,
+    /// which is at most its [largest](Component::largest_side) for `eighths`.
+    pub fn read_planes(
+        &mut self,
+        eighths: u32,
+        sides: &[u32],
+        rows: u32,
+        stop: Stop<'_>,
+    ) -> Result<Decoded, Error> {
         assert!((1..=8).contains(&eighths));
-        let model = match self.jpeg.jpeg_color_space {
-            JCS_GRAYSCALE => Model::Grey,
-            JCS_YCbCr => Model::YCbCr,
-            JCS_RGB => Model::Rgb,
-            JCS_CMYK => Model::Cmyk,
-            JCS_YCCK => Model::Ycck,
-            _ => return Err(Error::Unsupported("a JPEG with unknown channels")),
-        };
+        let model = self.model().ok_or(Error::Unsupported("a JPEG with unknown channels"))?;
         (self.jpeg.scale_num, self.jpeg.scale_denom, self.jpeg.raw_data_out) = (eighths, 8, 1);
+        // Smoothing would invent the detail of scans that were left out on purpose.
+        self.jpeg.do_block_smoothing = 0;
         let mut pace = Pace::new(stop);
         self.start(&mut pace)?;
+        self.set_block_sides(sides)?;
         let mut bands: Vec<Band> =
-            self.components().iter().map(|component| Band::new(&self.jpeg, component, eighths)).collect();
+            self.components().zip(sides).map(|(component, &side)| Band::new(&component, side)).collect();
 
         let jpeg = &mut *self.jpeg;
-        while jpeg.output_scanline < jpeg.output_height {
+        let lines = jpeg.max_v_samp_factor as u32 * eighths;
+        for _ in 0..rows.min(jpeg.image_height).div_ceil(jpeg.max_v_samp_factor as u32 * 8) {
             let mut rows: Vec<Vec<*mut u8>> = bands.iter_mut().map(Band::row_pointers).collect();
             let mut planes: Vec<_> = rows.iter_mut().map(|rows| rows.as_mut_ptr()).collect();
-            let wanted = jpeg.max_v_samp_factor as u32 * eighths;
             // SAFETY: this writes one row of blocks of each component, and every `Band` has room for
             // that at the largest block size.
-            let lines = guarded(|| unsafe { jpeg_read_raw_data(jpeg, planes.as_mut_ptr(), wanted) })
+            let read = guarded(|| unsafe { jpeg_read_raw_data(jpeg, planes.as_mut_ptr(), lines) })
                 .map_err(refusal)?;
-            assert!(lines > 0, "a source in memory never suspends");
+            assert!(read > 0, "a source in memory never suspends");
             bands.iter_mut().for_each(Band::keep);
             pace.advance(pixels_in_block_row(jpeg))?;
         }
-        let (planes, scales) = bands.into_iter().map(|band| (band.plane, band.scale)).unzip();
+        let (planes, scales) = bands.into_iter().map(Band::finish).unzip();
         Ok(Decoded { raster: Raster { model, planes, alpha: None }, scales })
     }
 
-    /// The same as packed pixels, each with a sample of every component, in the file's own model.
+    /// libjpeg decodes chroma as large as luma where it can, which only suits RGB. Like its own TurboJPEG
+    /// interface, this corrects the sizes once decompression has started.
+    fn set_block_sides(&mut self, sides: &[u32]) -> Result<(), Error> {
+        assert_eq!(sides.len(), self.jpeg.num_components as usize);
+        let jpeg = &raw mut *self.jpeg;
+        // SAFETY: the hidden fields are where `jpeglib.h` has them, which the assertion beside `Hidden` and
+        // the one here check. Blocks only get smaller, and `start_pass` picks the transforms that suit them.
+        guarded(|| unsafe {
+            for (index, &side) in sides.iter().enumerate() {
+                let hidden = &mut *(*jpeg).comp_info.add(index).cast::<Hidden>();
+                assert!((1..=hidden.block_side).contains(&(side as c_int)));
+                (hidden.block_side, hidden.mcu_samples) =
+                    (side as c_int, hidden.mcu_blocks_across * side as c_int);
+            }
+            let idct = jpeg.add(1).cast::<*const StartPass>().sub(MODULES_FROM_IDCT).read();
+            (*idct)(jpeg);
+        })
+        .map_err(refusal)
+    }
+
+    /// Decodes the picture at `eighths`/8 of its size as packed pixels, each with a sample
+    /// of every component, in the file's own model.
     pub fn read_packed(&mut self, eighths: u32, stop: Stop<'_>) -> Result<Vec<u8>, Error> {
         (self.jpeg.scale_num, self.jpeg.scale_denom) = (eighths, 8);
         self.jpeg.out_color_space = self.jpeg.jpeg_color_space;
@@ -155,11 +228,6 @@ impl<'a> Reader<'a> {
         })
         .map_err(refusal)?
     }
-
-    fn components(&self) -> &[jpeg_component_info] {
-        // SAFETY: the header has been read, so `comp_info` has `num_components` entries.
-        unsafe { slice::from_raw_parts(self.jpeg.comp_info, self.jpeg.num_components as usize) }
-    }
 }
 
 fn pixels_in_block_row(jpeg: &jpeg_decompress_struct) -> usize {
@@ -183,51 +251,71 @@ struct Band {
     scale: Scale,
 }
 
-/// What one component comes out as.
-struct Shape {
-    /// The side of a block.
-    block: u32,
-    size: Size,
-    scale: Scale,
+/// What the header says of one plane.
+pub struct Component {
+    pub id: u8,
+    /// Its samples for each pixel of the picture.
+    pub density: Scale,
+    picture: Size,
+    /// Its blocks in each group, across and down, and the most that any component has.
+    blocks: [u32; 2],
+    most_blocks: [u32; 2],
+    steps: [u16; DCTSIZE2],
 }
 
-impl Shape {
-    fn new(jpeg: &jpeg_decompress_struct, component: &jpeg_component_info, eighths: u32) -> Self {
-        let (across, down) = (component.h_samp_factor as u32, component.v_samp_factor as u32);
-        let (most_across, most_down) = (jpeg.max_h_samp_factor as u32, jpeg.max_v_samp_factor as u32);
+impl Component {
+    fn new(jpeg: &jpeg_decompress_struct, info: &jpeg_component_info, steps: [u16; DCTSIZE2]) -> Self {
+        let blocks = [info.h_samp_factor, info.v_samp_factor].map(|factor| factor as u32);
+        let most_blocks = [jpeg.max_h_samp_factor, jpeg.max_v_samp_factor].map(|factor| factor as u32);
+        let [x, y] = [0, 1].map(|axis| f64::from(blocks[axis]) / f64::from(most_blocks[axis]));
+        let picture = Size::new(jpeg.image_width, jpeg.image_height);
+        Self { id: info.component_id as u8, density: Scale { x, y }, picture, blocks, most_blocks, steps }
+    }
 
-        // libjpeg scales a subsampled component down less, while that brings it nearer to luma in
-        // both directions. The bindings hide the field that says so.
-        let divides = |most: u32, samples: u32| (most * eighths).is_multiple_of(samples);
-        let mut block = eighths;
-        while block < 8 && divides(most_across, across * block * 2) && divides(most_down, down * block * 2) {
-            block *= 2;
-        }
-
-        let size = Size::new(
-            (jpeg.image_width * across * block).div_ceil(most_across * 8),
-            (jpeg.image_height * down * block).div_ceil(most_down * 8),
-        );
-        let scale = Scale {
-            x: f64::from(across * block) / f64::from(most_across * 8),
-            y: f64::from(down * block) / f64::from(most_down * 8),
+    /// The side that libjpeg gives its blocks for a picture at `eighths`/8 of its size. It scales a subsampled
+    /// component down less, while that brings it nearer to luma in both directions.
+    pub fn largest_side(&self, eighths: u32) -> u32 {
+        let mut side = eighths;
+        let fits = |side: u32, axis: usize| {
+            (self.most_blocks[axis] * eighths).is_multiple_of(self.blocks[axis] * side * 2)
         };
-        Self { block, size, scale }
+        while side < 8 && fits(side, 0) && fits(side, 1) {
+            side *= 2;
+        }
+        side
+    }
+
+    /// Of its plane, with blocks of this side.
+    pub fn size(&self, side: u32) -> Size {
+        let length =
+            |whole: u32, axis: usize| (whole * self.blocks[axis] * side).div_ceil(self.most_blocks[axis] * 8);
+        Size::new(length(self.picture.width, 0), length(self.picture.height, 1))
+    }
+
+    /// The mean quantisation step of the frequencies that blocks of this side show.
+    pub fn mean_step(&self, side: u32) -> f64 {
+        let shown = self.steps.chunks(DCTSIZE).take(side as usize).flat_map(|row| &row[..side as usize]);
+        shown.map(|&step| f64::from(step)).sum::<f64>() / f64::from(side * side)
     }
 }
 
 impl Band {
-    fn new(jpeg: &jpeg_decompress_struct, component: &jpeg_component_info, eighths: u32) -> Self {
-        let Shape { block, size, scale } = Shape::new(jpeg, component, eighths);
-        let (across, down) = (component.h_samp_factor as u32, component.v_samp_factor as u32);
-        let stride = component.width_in_blocks.next_multiple_of(across) as usize * MAX_BLOCK_SIDE;
+    fn new(component: &Component, side: u32) -> Self {
+        let (size, [across, down]) = (component.size(side), component.blocks);
+        let stride = component.size(1).width.next_multiple_of(across) as usize * MAX_BLOCK_SIDE;
+        let scaled = |density: f64| density * f64::from(side) / 8.0;
         Self {
             buffer: vec![0; stride * down as usize * MAX_BLOCK_SIDE],
             stride,
-            rows: (down * block) as usize,
+            rows: (down * side) as usize,
             plane: Plane { size, samples: Vec::with_capacity(size.pixels() as usize) },
-            scale,
+            scale: Scale { x: scaled(component.density.x), y: scaled(component.density.y) },
         }
+    }
+
+    fn finish(mut self) -> (Plane, Scale) {
+        self.plane.size.height = (self.plane.samples.len() / self.plane.width()) as u32;
+        (self.plane, self.scale)
     }
 
     fn row_pointers(&mut self) -> Vec<*mut u8> {

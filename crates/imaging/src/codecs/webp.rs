@@ -9,11 +9,7 @@ use super::Owned;
 use crate::geometry::Size;
 use crate::raster::Raster;
 use crate::stop::Pace;
-use crate::{Error, Stop};
-
-/// Method 3 weighs bytes against error: it saves about 5% on method 2, and takes twice as long.
-/// Up to this size, that is a few milliseconds. With alpha it gains nothing, and frames are too many.
-const MAX_PIXELS_FOR_METHOD_3: u64 = 400_000;
+use crate::{Effort, Error, Stop};
 
 /// Both are a little above libwebp's defaults, which suit its slower methods.
 const FILTER_STRENGTH: c_int = 70;
@@ -27,7 +23,7 @@ const MAX_MILLISECONDS: u32 = 0xFF_FFFF;
 pub fn encode(
     mut raster: Raster,
     quality: u8,
-    is_frame: bool,
+    effort: Effort,
     icc: Option<&[u8]>,
     stop: Stop<'_>,
 ) -> Result<Vec<u8>, Error> {
@@ -35,8 +31,8 @@ pub fn encode(
     let mut config = WebPConfig::new().map_err(mismatch)?;
     let size = raster.size();
     config.quality = quality.into();
-    config.method =
-        if size.pixels() <= MAX_PIXELS_FOR_METHOD_3 && raster.alpha.is_none() && !is_frame { 3 } else { 2 };
+    // Method 3 weighs bytes against error: it saves about 5% on method 2, and takes twice as long.
+    config.method = if effort == Effort::Small { 3 } else { 2 };
     (config.filter_strength, config.sns_strength) = (FILTER_STRENGTH, NOISE_SHAPING);
     // Invisible pixels already have the colours that keep edges clean.
     config.exact = 1;

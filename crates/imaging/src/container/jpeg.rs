@@ -2,52 +2,109 @@
 
 use super::Stripped;
 
+/// Encoders write about ten scans. Each is a pass over the whole picture for a few bytes of file.
+pub const MAX_SCANS: u32 = 100;
+
+/// A file of 50 MB could otherwise hold twelve million.
+const MAX_SEGMENTS: usize = 10_000;
+
 const START: [u8; 2] = [0xFF, 0xD8];
-const END: u8 = 0xD9;
+const END: [u8; 2] = [0xFF, 0xD9];
 const SCAN: u8 = 0xDA;
 
-/// Takes a file that the decoder has read, which has therefore checked each table's length.
-pub fn strip(file: &[u8], keeps_profile: bool) -> Option<Stripped> {
-    let mut stripped = Stripped { bytes: START.to_vec(), suits_browsers: true };
-    let mut rest = file.strip_prefix(&START)?;
-    loop {
-        // Without an end marker, there is no telling where the picture stops and something else starts.
+struct Segment<'a> {
+    marker: u8,
+    data: &'a [u8],
+    /// What follows the header of a scan.
+    coded: &'a [u8],
+}
+
+impl Segment<'_> {
+    fn write(&self, file: &mut Vec<u8>) {
+        file.extend([[0xFF, self.marker], (self.data.len() as u16 + 2).to_be_bytes()].as_flattened());
+        file.extend_from_slice(self.data);
+        file.extend_from_slice(self.coded);
+    }
+
+    fn scan(&self) -> Option<Scan> {
+        match *self.data {
+            [1, component, _, first, _, bits] if self.marker == SCAN => {
+                Some(Scan { component, first, refines_bit: bits >> 4 })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// A scan of one component.
+pub struct Scan {
+    pub component: u8,
+    /// Its first coefficient, in zigzag order.
+    pub first: u8,
+    /// Counted from 1 for the lowest. 0 for the scan that brings the coefficients in.
+    pub refines_bit: u8,
+}
+
+/// `None` without an end marker, since there is then no telling where the picture stops and something else starts.
+fn segments(file: &[u8]) -> Option<Vec<Segment<'_>>> {
+    let (mut rest, mut segments) = (file.strip_prefix(&START)?, Vec::new());
+    while segments.len() < MAX_SEGMENTS {
         rest = &rest[next_marker(rest)?..];
-        let marker = rest[1];
-        if marker == END {
-            stripped.bytes.extend([0xFF, END]);
-            return Some(stripped);
+        if rest.starts_with(&END) {
+            return Some(segments);
         }
         let length = usize::from(u16::from_be_bytes(*rest[2..].first_chunk()?));
-        let data = rest.get(4..2 + length)?;
+        let (marker, data) = (rest[1], rest.get(4..2 + length)?);
         rest = &rest[2 + length..];
-        let mut write = |parts: &[&[u8]]| {
-            let data = parts.concat();
-            stripped.bytes.extend([[0xFF, marker], (data.len() as u16 + 2).to_be_bytes()].as_flattened());
-            stripped.bytes.extend(data);
-        };
-        match marker {
-            // Tables, and the restart interval.
-            0xC4 | 0xCC | 0xDB | 0xDD => write(&[data]),
+        let coded = rest.split_off(..if marker == SCAN { next_marker(rest)? } else { 0 })?;
+        segments.push(Segment { marker, data, coded });
+    }
+    None
+}
+
+/// Whether the file reaches its end marker.
+pub fn is_whole(file: &[u8]) -> bool {
+    segments(file).is_some()
+}
+
+/// The file with only those scans of one component that `is_needed`, which is also shown all such scans.
+pub fn with_scans(file: &[u8], is_needed: impl Fn(&Scan, &[Scan]) -> bool) -> Option<Vec<u8>> {
+    let segments = segments(file)?;
+    let scans: Vec<Scan> = segments.iter().filter_map(Segment::scan).collect();
+    if scans.len() > MAX_SCANS as usize {
+        return None;
+    }
+    let mut bytes = START.to_vec();
+    let kept = segments.iter().filter(|segment| segment.scan().is_none_or(|scan| is_needed(&scan, &scans)));
+    kept.for_each(|segment| segment.write(&mut bytes));
+    bytes.extend(END);
+    Some(bytes)
+}
+
+/// Takes a file that the decoder has read, which has therefore checked each table's length.
+pub(super) fn strip(file: &[u8], keeps_profile: bool) -> Option<Stripped> {
+    let mut stripped = Stripped { bytes: START.to_vec(), suits_browsers: true };
+    for segment in segments(file)? {
+        let data = segment.data;
+        let mut write = |data: &[u8]| Segment { data, ..segment }.write(&mut stripped.bytes);
+        match segment.marker {
+            // Tables, the restart interval, and the picture.
+            0xC4 | 0xCC | 0xDB | 0xDD | SCAN => write(data),
             // Browsers read Huffman-coded frames alone, and differ over CMYK.
-            0xC0..=0xCF => {
-                write(&[data]);
+            marker @ 0xC0..=0xCF => {
+                write(data);
                 stripped.suits_browsers &= marker <= 0xC2 && matches!(data.get(5), Some(1 | 3));
             }
-            SCAN => {
-                write(&[data]);
-                let (coded, after) = rest.split_at(next_marker(rest)?);
-                stripped.bytes.extend_from_slice(coded);
-                rest = after;
-            }
             // These two tell the colour model. JFIF ends with the size of a thumbnail.
-            0xE0 if data.starts_with(b"JFIF\0") => write(&[data.get(..12)?, &[0, 0]]),
-            0xEE if data.starts_with(b"Adobe") => write(&[data.get(..12)?]),
-            0xE2 if keeps_profile && data.starts_with(b"ICC_PROFILE\0") => write(&[data]),
+            0xE0 if data.starts_with(b"JFIF\0") => write(&[data.get(..12)?, &[0, 0]].concat()),
+            0xEE if data.starts_with(b"Adobe") => write(data.get(..12)?),
+            0xE2 if keeps_profile && data.starts_with(b"ICC_PROFILE\0") => write(data),
             0xE0..=0xEF | 0xFE => {}
             _ => return None,
         }
     }
+    stripped.bytes.extend(END);
+    Some(stripped)
 }
 
 /// Stuffed zeros, padding and restart markers all belong to coded data.

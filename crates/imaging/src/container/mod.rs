@@ -5,7 +5,7 @@
 
 pub mod avif;
 pub mod gif;
-mod jpeg;
+pub mod jpeg;
 mod png;
 pub mod webp;
 

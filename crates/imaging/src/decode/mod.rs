@@ -59,6 +59,9 @@ impl Animation {
 ///
 /// The picture will be made `shrink` times smaller, which a decoder may use to do less.
 pub(crate) trait Pixels {
+    /// Allows the decoder to do less still.
+    fn leave_out(&mut self, _: Unused) {}
+
     fn cost(&self, shrink: f64) -> Cost;
 
     /// Decodes the next frame as it is shown, with whatever the earlier ones left. A still has one.
@@ -68,6 +71,15 @@ pub(crate) trait Pixels {
     fn decode(mut self: Box<Self>, shrink: f64) -> Result<Decoded, Error> {
         Ok(self.next_frame(shrink, Stop::NEVER)?.decoded)
     }
+}
+
+/// What no part of the result depends on.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Unused {
+    /// The result has [`Chroma::Half`](crate::raster::Chroma::Half).
+    pub half_of_chroma: bool,
+    /// The rows from this one on, as they are stored. The planes may end there.
+    pub rows_from: Option<u32>,
 }
 
 /// What the header says of the work ahead.
@@ -88,7 +100,7 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
-    fn still(decoded: Decoded) -> Self {
+    pub fn still(decoded: Decoded) -> Self {
         Self { decoded, milliseconds: 0 }
     }
 

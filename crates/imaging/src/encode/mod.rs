@@ -48,7 +48,7 @@ impl Encoding {
         stop.check()?;
         match self.format {
             Format::Jpeg => jpeg_writer::encode(&raster, &quantisation(self.quality), icc, stop),
-            Format::Webp => webp::encode(limited_range(raster), self.quality, false, icc, stop),
+            Format::Webp => webp::encode(limited_range(raster), self.quality, self.effort, icc, stop),
             Format::Avif => avif::encode(&raster, self.quality, self.effort, icc),
             Format::Gif => Gif::still(raster, stop),
             Format::Png => png::encode(&raster, icc, stop),

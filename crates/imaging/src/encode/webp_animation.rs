@@ -58,7 +58,7 @@ impl Animator for WebpAnimation {
         let planes = frame.planes.iter().map(|plane| area.cut(plane)).collect();
         let mut part = Raster { model: frame.model, planes, alpha: alpha.map(|alpha| area.cut(alpha)) };
         make_lossy_planes(&mut part, Chroma::Half);
-        let file = webp::encode(limited_range(part), self.quality, true, None, stop)?;
+        let file = webp::encode(limited_range(part), self.quality, crate::Effort::Fast, None, stop)?;
         self.length += file.len();
         self.muxer
             .push(&file, Placement { left: area.columns.start, top: area.rows.start, milliseconds, blends })
