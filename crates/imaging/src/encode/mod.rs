@@ -51,7 +51,7 @@ impl Encoding {
             Format::Webp => webp::encode(limited_range(raster), self.quality, self.effort, icc, stop),
             Format::Avif => avif::encode(&raster, self.quality, self.effort, icc),
             Format::Gif => Gif::still(raster, stop),
-            Format::Png => png::encode(&raster, icc, stop),
+            Format::Png => png::encode(&raster, self.effort, icc, stop),
         }
     }
 
@@ -81,7 +81,7 @@ impl Encoding {
 /// A PNG that takes longer to write, for as few bytes as may be.
 pub(crate) fn compact_png(mut raster: Raster, icc: Option<&[u8]>, stop: Stop<'_>) -> Result<Vec<u8>, Error> {
     raster.make_grey_or_rgb();
-    png::compact(&raster, icc, stop)
+    png::encode(&raster, Effort::Small, icc, stop)
 }
 
 /// Writes an animation a frame at a time. The frames are sRGB, with full chroma.

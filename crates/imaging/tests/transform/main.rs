@@ -9,6 +9,7 @@ mod filters;
 mod formats;
 mod framing;
 mod orientation;
+mod png_output;
 mod refusals;
 mod support;
 mod tiff;
