@@ -21,6 +21,14 @@ pub struct Gif<'a> {
     body: &'a [u8],
 }
 
+/// Where a frame's rows go.
+pub struct Place {
+    pub left: u32,
+    pub top: u32,
+    pub size: Size,
+    pub is_interlaced: bool,
+}
+
 impl<'a> Gif<'a> {
     pub fn read(file: &'a [u8]) -> Option<Self> {
         let (head, body) = file.split_at_checked(13 + palette_bytes(*file.get(10)?))?;
@@ -32,11 +40,13 @@ impl<'a> Gif<'a> {
         Some(Self { screen: Size::new(word(head, 6), word(head, 8)), head, body: &body[..end] })
     }
 
-    /// The left, top, width and height of each frame.
-    pub fn frames(&self) -> impl Iterator<Item = [u32; 4]> {
-        self.blocks()
-            .filter(|block| block[0] == IMAGE)
-            .map(|block| [1, 3, 5, 7].map(|place| word(block, place)))
+    pub fn frames(&self) -> impl Iterator<Item = Place> {
+        self.blocks().filter(|block| block[0] == IMAGE).map(|block| Place {
+            left: word(block, 1),
+            top: word(block, 3),
+            size: Size::new(word(block, 5), word(block, 7)),
+            is_interlaced: block[9] & 0x40 != 0,
+        })
     }
 
     /// 0 is for ever. The file counts the repeats after the first play.

@@ -7,7 +7,7 @@ use multiversion::multiversion;
 
 use super::{Cost, Decoded, Scale};
 use crate::geometry::Size;
-use crate::plane::{Plane, unpack};
+use crate::plane::{Plane, nearest, unpack};
 use crate::raster::{Model, Raster};
 use crate::stop::Pace;
 use crate::{Error, Stop};
@@ -117,40 +117,63 @@ impl<'a> Rows<'a> {
         if received != packing.size.height {
             return Err(Error::broken("rows are missing"));
         }
-        let alpha =
-            planes.pop_if(|_| packing.has_alpha).filter(|alpha| alpha.samples.iter().min() != Some(&255));
+        let alpha = planes.pop_if(|_| packing.has_alpha).filter(|alpha| !is_opaque(alpha));
         let scale = f64::from(factor).recip();
         let scales = vec![Scale { x: scale, y: scale }; planes.len()];
         Ok(Decoded { raster: Raster { model: packing.model, planes, alpha }, scales })
     }
 
     fn take<const N: usize>(&mut self, pixels: &[[u8; N]]) {
-        if self.factor == 1 {
-            let mut planes = self.planes.iter_mut().map(|plane| {
-                let start = plane.samples.len();
-                plane.samples.resize(start + pixels.len(), 0);
-                &mut plane.samples[start..]
-            });
-            return unpack(pixels, std::array::from_fn(|_| planes.next().expect("a plane for each channel")));
+        let Self { packing, factor, received, .. } = *self;
+        if factor == 1 {
+            return self.append(pixels);
         }
-        add(self.sums.as_chunks_mut().0, pixels, self.packing.has_alpha);
-        if self.received.is_multiple_of(self.factor) || self.received == self.packing.size.height {
-            self.average::<N>((self.received - 1) % self.factor + 1);
+        add(self.sums.as_chunks_mut().0, pixels, packing.has_alpha);
+        if received.is_multiple_of(factor) || received == packing.size.height {
+            let square = Size::new(factor, (received - 1) % factor + 1);
+            self.append(&averages::<N>(self.sums.as_chunks().0, square, packing.has_alpha));
+            self.sums.fill(0);
         }
     }
 
-    fn average<const N: usize>(&mut self, rows: u32) {
-        for square in self.sums.as_chunks::<N>().0.chunks(self.factor as usize) {
-            let total = square.iter().fold([0; N], |total, sums| std::array::from_fn(|i| total[i] + sums[i]));
-            let count = rows * square.len() as u32;
-            let weight = if self.packing.has_alpha { total[N - 1].max(1) } else { count };
-            for (channel, plane) in self.planes.iter_mut().enumerate().take(N) {
-                let divisor = if channel == N - 1 { count } else { weight };
-                plane.samples.push(((total[channel] + divisor / 2) / divisor) as u8);
+    fn append<const N: usize>(&mut self, pixels: &[[u8; N]]) {
+        let mut planes = self.planes.iter_mut().map(|plane| {
+            let start = plane.samples.len();
+            plane.samples.resize(start + pixels.len(), 0);
+            &mut plane.samples[start..]
+        });
+        unpack(pixels, std::array::from_fn(|_| planes.next().expect("a plane for each channel")));
+    }
+}
+
+fn is_opaque(alpha: &Plane) -> bool {
+    alpha.samples.chunks(4096).all(|run| run.iter().fold(255, |all, alpha| all & alpha) == 255)
+}
+
+/// A pixel for each `square` of the columns that [`add`] has summed.
+#[multiversion(targets = "simd")]
+fn averages<const N: usize>(sums: &[[u32; N]], square: Size, has_alpha: bool) -> Vec<[u8; N]> {
+    let squares = sums.chunks(square.width as usize);
+    let mut means = vec![[0.0; N]; squares.len()];
+    for (mean, columns) in means.iter_mut().zip(squares) {
+        let mut total = [0; N];
+        for column in columns {
+            for channel in 0..N {
+                total[channel] += column[channel];
             }
         }
-        self.sums.fill(0);
+        let count = square.height * columns.len() as u32;
+        let of_colour = 1.0 / if has_alpha { total[N - 1].max(1) } else { count } as f32;
+        for channel in 0..N {
+            mean[channel] = total[channel] as f32 * of_colour;
+        }
+        mean[N - 1] = total[N - 1] as f32 / count as f32;
     }
+    let mut pixels = vec![[0; N]; means.len()];
+    for (sample, &mean) in pixels.as_flattened_mut().iter_mut().zip(means.as_flattened()) {
+        *sample = nearest(mean, 255.0) as u8;
+    }
+    pixels
 }
 
 /// With alpha, a colour counts as much as it can be seen.

@@ -74,6 +74,32 @@ fn reads_the_general_compressions() {
 }
 
 #[test]
+fn undoes_prediction_and_refuses_a_short_strip() {
+    let deflated = |row: &[u8]| {
+        let mut stored = [0; 64];
+        zlib_rs::compress_slice(&mut stored, row, Default::default()).0.to_vec()
+    };
+    let grey = |level| [level, level, level, 255];
+    type Case<'a> = (&'a [(u16, &'a [u16])], &'a [u8], [[u8; 4]; 2]);
+    let cases: [Case; 5] = [
+        (&[(BITS, &[8]), (317, &[2])], &[200, 100], [grey(200), grey(44)]),
+        (&[(BITS, &[8]), (317, &[2]), (SAMPLES, &[2])], &[200, 1, 100, 1], [grey(200), grey(44)]),
+        (&[(BITS, &[16]), (317, &[2])], &[0x10, 0xFF, 0x10, 0x22], [grey(17), grey(33)]),
+        (&[(BITS, &[32]), (317, &[2])], &[0, 0, 0, 1, 0xFF, 0xFF, 0xFF, 0xFE], [grey(0), WHITE]),
+        // The floats 1 and 0 are 3F 00, 80 00, 00 00, 00 00 with their highest bytes first.
+        (&[(BITS, &[32]), (317, &[3]), (339, &[3])], &[0x3F, 0xC1, 0x80, 0x80, 0, 0, 0, 0], [WHITE, grey(0)]),
+    ];
+    for (tags, row, wanted) in cases {
+        let tags = [tags, &[(INTERPRETATION, &[1]), (COMPRESSION, &[8])]].concat();
+        let wanted = RgbaImage::from_fn(2, 1, |x, _| Rgba(wanted[x as usize]));
+        let case = format!("{tags:?}");
+        assert_alike(&pixels(&tiff((2, 1), &tags, &[&deflated(row)], &[]), "fmt=png"), &wanted, 0, &case);
+        let short = tiff((2, 1), &tags, &[&deflated(&row[1..])], &[]);
+        assert_eq!(attempt(&short, "").unwrap_err().status(), 422, "{case}");
+    }
+}
+
+#[test]
 fn interprets_every_kind_of_sample() {
     let black = [0, 0, 0, 255];
     let map = [[0, 0xFFFF, 0, 0], [0, 0, 0, 0x8080], [0; 4]].concat();

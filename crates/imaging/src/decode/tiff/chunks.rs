@@ -1,19 +1,18 @@
 //! Finds and decompresses a TIFF's strips or tiles.
 
 use std::borrow::Cow;
-use std::io::{Read, Seek};
 use std::ops::Range;
 
 use hayro_ccitt::EncodingMode;
-use tiff::decoder::Decoder;
 use tiff::tags::Tag;
 
+use super::Tags;
 use super::fax::Fax;
-use super::uninterpreted::Uninterpreted;
-use super::{Tags, refusal};
+use super::general::{General, Predictor};
 use crate::codecs::jpeg_reader::Reader;
 use crate::decode::jpeg;
 use crate::geometry::Size;
+use crate::stop::Pace;
 use crate::{Error, Stop};
 
 /// CMYK with alpha has five. Photoshop adds one for each saved selection or spot colour.
@@ -29,8 +28,7 @@ enum Compression {
     Fax(Fax),
     /// With the tables that the chunks share, as a file without a picture.
     Jpeg(Vec<u8>),
-    /// LZW, deflate or PackBits.
-    General,
+    General(General, Predictor),
 }
 
 pub struct Chunks {
@@ -74,8 +72,14 @@ impl Chunk<'_> {
 }
 
 impl Chunks {
-    pub fn new(tags: &mut Tags<impl Read + Seek>, picture: Size, file: &[u8]) -> Result<Self, Error> {
+    pub fn new(tags: &mut Tags<'_>, picture: Size, file: &[u8]) -> Result<Self, Error> {
         let fax = |mode, rows_are_byte_aligned| Compression::Fax(Fax { mode, rows_are_byte_aligned });
+        let predictor = match tags.number(Tag::Predictor, 1)? {
+            2 => Predictor::Left,
+            3 if tags.number(Tag::BitsPerSample, 1)? == 32 => Predictor::Float,
+            1 => Predictor::None,
+            _ => return Err(Error::Unsupported("a TIFF with a rare predictor")),
+        };
         let compression = match tags.number(Tag::Compression, 1)? {
             2 => fax(EncodingMode::Group3_1D, true),
             3 if tags.number(T4_OPTIONS, 0)? & 1 == 1 => fax(EncodingMode::Group3_2D { k: u32::MAX }, false),
@@ -83,7 +87,9 @@ impl Chunks {
             4 => fax(EncodingMode::Group4, false),
             7 => Compression::Jpeg(tags.bytes(Tag::JPEGTables).unwrap_or_default()),
             1 => Compression::None,
-            5 | 8 | 32_773 | 32_946 => Compression::General,
+            5 => Compression::General(General::Lzw, predictor),
+            8 | 32_946 => Compression::General(General::Deflate, predictor),
+            32_773 => Compression::General(General::PackBits, predictor),
             _ => return Err(Error::Unsupported("a TIFF with a rare compression")),
         };
         let lowest_bit_first = tags.number(Tag::FillOrder, 1)? == 2;
@@ -110,10 +116,8 @@ impl Chunks {
         let places = tags.numbers::<usize>(offsets)?.into_iter().zip(tags.numbers::<usize>(lengths)?);
         let places = places.map(|(start, length)| start..start.saturating_add(length)).collect();
         let planes = if tags.number(Tag::PlanarConfiguration, 1)? == 2 { samples as usize } else { 1 };
-        let is_big_endian = match compression {
-            Compression::None => file.starts_with(b"MM"),
-            _ => cfg!(target_endian = "big"),
-        };
+        let is_big_endian =
+            file.starts_with(b"MM") || matches!(compression, Compression::General(_, Predictor::Float));
         let (bits, samples) = (bits as usize, samples as usize);
         Ok(Self {
             picture,
@@ -162,8 +166,8 @@ impl Chunks {
         let longest = self.places.iter().map(Range::len).max().unwrap_or(0) as u64;
         match self.compression {
             Compression::None if !self.lowest_bit_first => 0,
-            Compression::General => band,
-            Compression::None | Compression::Fax(_) | Compression::Jpeg(_) => band + longest,
+            Compression::General(..) if !self.lowest_bit_first => band,
+            _ => band + longest,
         }
     }
 
@@ -171,7 +175,7 @@ impl Chunks {
         &self,
         band: usize,
         file: &'a [u8],
-        decoder: &mut Decoder<Uninterpreted<'_>>,
+        pace: &mut Pace<'_>,
         stop: Stop<'_>,
     ) -> Result<Band<'a>, Error> {
         let rows = self.size.height.min(self.picture.height - band as u32 * self.size.height);
@@ -184,19 +188,19 @@ impl Chunks {
             let stored = self.places.get(index).and_then(|place| file.get(place.clone()));
             let stored = stored.ok_or_else(|| Error::broken("a strip or tile is missing"))?;
             let columns = column * width..(self.picture.width as usize).min((column + 1) * width);
-            let mut stride = self.stride(self.size.width);
+            let stride = self.stride(self.size.width);
             let data = match &self.compression {
                 Compression::None => self.in_order(&stored[..stored.len().min(stride * rows as usize)]),
                 Compression::Fax(fax) => {
                     fax.decode(&self.in_order(stored), Size::new(self.size.width, rows))?.into()
                 }
                 Compression::Jpeg(tables) => self.decode_jpeg(tables, stored, stop)?.into(),
-                Compression::General => {
-                    // The crate leaves out the columns of a tile that overhang.
-                    stride = self.stride(columns.len() as u32);
-                    let mut data = vec![0; stride * decoder.chunk_data_dimensions(index as u32).1 as usize];
-                    decoder.inner().reverses_bits = self.lowest_bit_first;
-                    decoder.read_chunk_bytes(index as u32, &mut data).map_err(refusal)?;
+                Compression::General(general, predictor) => {
+                    let mut data = general.expand(&self.in_order(stored), stride * rows as usize, pace)?;
+                    for row in data.chunks_exact_mut(stride) {
+                        predictor.undo(row, per_plane, self.bits, self.is_big_endian);
+                        pace.advance(width)?;
+                    }
                     data.into()
                 }
             };

@@ -1,27 +1,26 @@
 //! TIFF sources: the first page, a row of strips or tiles at a time.
 //!
-//! The `tiff` crate reads the tags and undoes the general compressions. It knows few of the ways in
-//! which samples make colours, so that part is done here.
+//! The `tiff` crate reads the tags. It knows few of the ways in which samples make colours, and its LZW
+//! takes twice as long as that of the newest `weezl`, so the rest is put together here.
 
 mod chunks;
 mod fax;
+mod general;
 mod samples;
-mod uninterpreted;
 
-use std::io::{Read, Seek};
+use std::io::Cursor;
 
 use tiff::TiffError;
 use tiff::decoder::{Decoder, Limits};
 use tiff::tags::Tag;
 
 use super::rows::{Packing, Rows};
-use super::stoppable::{Stoppable, cause};
 use super::{Cost, Frame, Header, Pixels, Scale, Source};
 use crate::geometry::{Orientation, Size};
+use crate::stop::Pace;
 use crate::{Error, Stop};
 use chunks::{Chunks, scaled};
 use samples::Samples;
-use uninterpreted::Uninterpreted;
 
 /// For the values of one tag. A press profile takes 2 MB, and the place of a tile 32 bytes.
 const MAX_TAG_BYTES: usize = 32 << 20;
@@ -36,7 +35,7 @@ struct Tiff<'a> {
 }
 
 pub fn open(file: &[u8]) -> Result<Source<'_>, Error> {
-    let mut tags = Tags::new(Stoppable::new(file, Stop::NEVER))?;
+    let mut tags = Tags::new(file)?;
     // The first page of these is a preview, or the sensor's own data.
     let is_preview = tags.number(Tag::NewSubfileType, 0)? & 1 == 1 && tags.has(Tag::SubIfd);
     if is_preview || tags.has(DNG_VERSION) || file.get(8..11) == Some(b"CR\x02") {
@@ -80,12 +79,12 @@ impl Pixels for Tiff<'_> {
         let (eighths, packing) = self.plan(shrink);
         let Self { file, chunks, samples, .. } = self;
         chunks.scale(eighths);
-        let mut tags = Tags::new(Uninterpreted::new(file, stop)?)?;
+        let mut pace = Pace::new(stop);
         let scale = f64::from(eighths) / 8.0;
         let mut rows = Rows::new(packing, shrink * scale, stop);
         let (mut row, mut levels) = (vec![0; packing.row_bytes()], Vec::new());
         for band in 0..chunks.bands() {
-            let band = chunks.read_band(band, file, &mut tags.0, stop)?;
+            let band = chunks.read_band(band, file, &mut pace, stop)?;
             for y in 0..band.rows {
                 for chunk in &band.chunks {
                     samples.place(chunk, y, &mut levels, &mut row);
@@ -101,13 +100,13 @@ impl Pixels for Tiff<'_> {
 }
 
 /// The tags of the first page.
-struct Tags<R: Read + Seek>(Decoder<R>);
+struct Tags<'a>(Decoder<Cursor<&'a [u8]>>);
 
-impl<R: Read + Seek> Tags<R> {
-    fn new(reader: R) -> Result<Self, Error> {
+impl<'a> Tags<'a> {
+    fn new(file: &'a [u8]) -> Result<Self, Error> {
         let mut limits = Limits::unlimited();
         limits.decoding_buffer_size = MAX_TAG_BYTES;
-        Ok(Self(Decoder::new(reader).map_err(refusal)?.with_limits(limits)))
+        Ok(Self(Decoder::new(Cursor::new(file)).map_err(refusal)?.with_limits(limits)))
     }
 
     fn has(&mut self, tag: Tag) -> bool {
@@ -133,7 +132,6 @@ impl<R: Read + Seek> Tags<R> {
 
 fn refusal(error: TiffError) -> Error {
     match error {
-        TiffError::IoError(error) => cause(error),
         TiffError::UnsupportedError(_) => Error::Unsupported("a rare kind of TIFF"),
         error => Error::broken(error),
     }

@@ -1,7 +1,5 @@
 //! Makes 8-bit pixels of a TIFF's samples.
 
-use std::io::{Read, Seek};
-
 use tiff::tags::Tag;
 
 use super::Tags;
@@ -31,7 +29,7 @@ pub struct Samples {
 }
 
 impl Samples {
-    pub fn new(tags: &mut Tags<impl Read + Seek>, chunks: &Chunks) -> Result<Self, Error> {
+    pub fn new(tags: &mut Tags<'_>, chunks: &Chunks) -> Result<Self, Error> {
         let interpretation = tags.number(Tag::PhotometricInterpretation, 1)?;
         let (model, colours) = match interpretation {
             0 | 1 => (Model::Grey, 1),
