@@ -12,9 +12,11 @@ from incident import incident
 from options import Options
 from page import page
 from transforms import transforms
+from width import width
 
 BENCHMARKS: list[Callable[[Options], None]] = [
     transforms,
+    width,
     catalogue,
     page,
     busy,

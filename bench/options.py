@@ -28,7 +28,7 @@ class Options:
         add(
             "--set", default="check", help="photographs: check (default), tune, or a directory of large-*.jpg and so on"
         )
-        add("--jobs", default="*", help="transforms: names or patterns, with commas between them")
+        add("--jobs", default="*", help="transforms, width: names or patterns, with commas between them")
         add("--peers", default="*", help="transforms: the same, of sharp, oximg, tuned and small")
         add("--files", type=_positive, help="transforms: at most this many sources for a job")
         add("--repeat", type=_positive, default=3, help="measurements of each source, or turns (default 3)")
