@@ -14,6 +14,7 @@ need() {
 has_header() { echo "#include <$1>" | cc -E -; }
 has_pcre() { has_header pcre.h || echo '#include <pcre2.h>' | cc -DPCRE2_CODE_UNIT_WIDTH=8 -E -; }
 has_libclang() { [ -n "${LIBCLANG_PATH:-}$(find /usr/lib* /usr/local/lib -maxdepth 3 -name 'libclang.so*')" ]; }
+has_chromium() { command -v chromium || command -v chromium-browser || command -v google-chrome; }
 
 if ! command -v cargo >/dev/null; then
     echo "Rust is missing: install it from https://rustup.rs" >&2
@@ -35,6 +36,11 @@ elif [ "$1" = bench ]; then
     need Python python3 command -v python3
     need wrk wrk command -v wrk
     need Varnish varnish command -v varnishd
+    need Node nodejs command -v node
+    need npm npm command -v npm
+    need jpegtran libjpeg-turbo-progs command -v jpegtran
+    need "libvips's tools" libvips-tools command -v vips
+    need h2load nghttp2-client command -v h2load
 elif [ "$1" = deb ]; then
     need debhelper debhelper command -v dh
     need "Debian's dh_nginx" nginx-dev command -v dh_nginx
@@ -50,6 +56,7 @@ elif [ "$1" = check-install ]; then
 elif [ "$1" = test ]; then
     need openssl openssl command -v openssl
     need "libvips's tools" libvips-tools command -v vips
+    need Chromium chromium has_chromium
     if ! perl -MTest::Nginx::Socket -e1 2>/dev/null; then
         for pair in IPC::Run=libipc-run-perl List::MoreUtils=liblist-moreutils-perl Test::Base=libtest-base-perl \
             Test::LongString=libtest-longstring-perl Text::Diff=libtext-diff-perl URI=liburi-perl \
