@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use crate::diagnosis::{self, Purge, Signs, WINDOW};
 use crate::history::{History, Peaks, Sample};
 use crate::hottest::{Hottest, PERIODS};
+use crate::incidents::Incidents;
 use crate::label::Label;
 use crate::presence::{Crowd, Presence};
 use crate::recent::Recent;
@@ -22,6 +23,8 @@ use crate::{Answer, Ask, Event, Gauges, Kind, Outcome, Role, Snapshot, Stay, Sub
 const RETRY_WITHIN: Millis = 5000;
 /// For how long cold keys may be put down to a purge.
 const PURGE_FELT_FOR: Millis = 300_000;
+/// A little under a second, so that a timer that runs early misses no turn.
+const SAMPLE_AFTER: Millis = 950;
 /// A process that has not ticked for this long is gone.
 const SILENT_FOR: Millis = 5000;
 
@@ -51,6 +54,7 @@ pub struct Journal {
     keys: Hottest,
     tenants: Hottest,
     history: History,
+    incidents: Incidents,
 }
 
 fn id(key: Key) -> u64 {
@@ -152,16 +156,20 @@ impl Journal {
         self.presence.reap(is_alive);
     }
 
-    /// Adds to the history, unless another process has done so in this second. Each calls it once a second.
+    /// Adds to the history, unless another process has just done so. Each calls it once a second.
     pub fn tick(&mut self, now: Millis, process: u32, hits: u64, gauges: &Gauges) {
         self.processes.insert(process.into(), now + SILENT_FOR);
-        if self.history.samples().next_back().is_some_and(|last| last.at / 1000 >= now / 1000) {
+        if self.history.samples().next_back().is_some_and(|last| now < last.at + SAMPLE_AFTER) {
             return;
         }
         let (totals, levels) = (self.totals(hits), levels(&self.presence.crowds(), gauges));
-        let kind = diagnosis::diagnose(&self.signs(now, totals, levels, gauges))[0].kind as u64;
+        let signs = self.signs(now, totals, levels, gauges);
+        let finding = &diagnosis::diagnose(&signs)[0];
+        if finding.kind != Kind::Calm {
+            self.incidents.note(finding, signs.window.cold(), now);
+        }
         let peaks = std::mem::take(&mut self.peaks).max(levels);
-        self.history.push(Sample { at: now, totals, peaks, kind });
+        self.history.push(Sample { at: now, totals, peaks, kind: finding.kind as u64 });
     }
 
     /// A copy of what there is to show, for the gate of this name.
@@ -170,8 +178,6 @@ impl Journal {
         let levels = levels(&crowds, gauges);
         let signs = self.signs(now, totals, levels, gauges);
         let findings = diagnosis::diagnose(&signs);
-        let mut history: Vec<Sample> = self.history.samples().copied().collect();
-        history.retain(|sample| (sample.kind as usize) < Kind::ALL.len());
         Snapshot {
             name: name.into(),
             now,
@@ -183,7 +189,8 @@ impl Journal {
             findings,
             keys: self.keys.rank(PERIODS, now),
             tenants: self.tenants.rank(PERIODS, now),
-            history,
+            history: self.history.samples().copied().collect(),
+            incidents: self.incidents.latest_first(),
             processes: self.processes.members(now).map(|process| process as u32).collect(),
         }
     }

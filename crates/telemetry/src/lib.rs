@@ -11,6 +11,7 @@ mod history;
 mod hits;
 mod host;
 mod hottest;
+mod incidents;
 mod journal;
 mod label;
 mod metrics;

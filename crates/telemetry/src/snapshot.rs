@@ -6,6 +6,7 @@ use coldgate_admission::Millis;
 
 use crate::history::{Peaks, Sample};
 use crate::hottest::Ranking;
+use crate::incidents::Incident;
 use crate::presence::Crowd;
 use crate::totals::Totals;
 use crate::{Finding, Gauges, Host};
@@ -24,6 +25,7 @@ pub struct Snapshot {
     pub(crate) keys: Ranking,
     pub(crate) tenants: Ranking,
     pub(crate) history: Vec<Sample>,
+    pub(crate) incidents: Vec<Incident>,
     pub(crate) processes: Vec<u32>,
 }
 

@@ -1,11 +1,13 @@
 //! The report as JSON, which the page draws.
 
+use coldgate_admission::Millis;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::diagnosis::WINDOW;
 use crate::history::Sample;
 use crate::hottest::Ranked;
+use crate::incidents::Incident;
 use crate::reply::asks_for;
 use crate::totals::{CAUSES, REASONS, Totals};
 use crate::{Finding, Kind, Outcome, Reply, Report, Snapshot, page};
@@ -51,6 +53,8 @@ impl Snapshot {
         let key =
             |key: &Ranked| json!({ "key": key.name, "cold_requests": key.count, "waiters": waiting(key) });
         let tenant = |tenant: &Ranked| json!({ "tenant": tenant.name, "cold_requests": tenant.count });
+        let time = |at: Millis| (unix_millis + at).saturating_sub(self.now);
+        let incident = |it: &Incident| json!({ "kind": it.kind(), "from": time(it.from), "to": time(it.to), "evidence": it.evidence() });
         json!({
             "name": self.name,
             "findings": self.findings,
@@ -63,12 +67,13 @@ impl Snapshot {
             "cold_requests_last_minute": self.keys.total,
             "hottest_keys": self.keys.rows.iter().take(LISTED).map(key).collect::<Value>(),
             "hottest_tenants": self.tenants.rows.iter().take(LISTED).map(tenant).collect::<Value>(),
-            "history": self.history_json(unix_millis),
+            "incidents": self.incidents.iter().map(incident).collect::<Value>(),
+            "history": self.history_json(time),
         })
     }
 
     /// A column for each series. A row covers the `millis` up to its `time`.
-    fn history_json(&self, unix_millis: u64) -> Value {
+    fn history_json(&self, time: impl Fn(Millis) -> u64) -> Value {
         let steps: Vec<(&Sample, &Sample, Totals)> = self
             .history
             .windows(2)
@@ -79,7 +84,7 @@ impl Snapshot {
             |read: fn(&Totals) -> Option<u64>| steps.iter().map(|step| read(&step.2)).collect::<Value>();
         let level = |read: fn(&Sample) -> u32| steps.iter().map(|step| read(step.1)).collect::<Value>();
         json!({
-            "time": steps.iter().map(|step| (unix_millis + step.1.at).saturating_sub(self.now)).collect::<Value>(),
+            "time": steps.iter().map(|step| time(step.1.at)).collect::<Value>(),
             "millis": steps.iter().map(|step| step.1.at - step.0.at).collect::<Value>(),
             "diagnosis": steps.iter().map(|step| Kind::ALL[step.1.kind as usize].name()).collect::<Value>(),
             "warm": rise(|it| it.of(Outcome::Warm)),

@@ -25,6 +25,7 @@ const CHARTS = [
   },
 ];
 
+const toneOf = (kind) => TONES[kind] ?? "red";
 const byId = (id) => document.getElementById(id);
 const sum = (counts) => Object.values(counts).reduce((all, count) => all + count, 0);
 const percent = (part, whole) => (whole ? `${number((100 * part) / whole)}%` : "–");
@@ -38,7 +39,7 @@ function show(parent, ...children) {
     const old = parent.children[at];
     if (!old) parent.append(child);
     else if (old.isEqualNode(child)) return;
-    else if (child.matches("tr, .finding") && old.className === child.className) show(old, ...child.children);
+    else if (child.matches("tr, .finding, li.dot") && old.className === child.className) show(old, ...child.children);
     else old.replaceWith(child);
   });
   while (parent.children.length > children.length) parent.lastElementChild.remove();
@@ -65,7 +66,7 @@ function tiles({ gate, window: recent, waiters, max_waiters }) {
     ["Queue", `${gate.queued} / ${gate.queue}`, "waiting for a slot", gate.queued && "amber"],
     ["Followers", number(waiters), `at most ${number(max_waiters)} on one key`],
     ["Origin failures", percent(Math.min(recent.origin_failures, recent.origin_requests), recent.origin_requests),
-      `${number(recent.origin_requests)} requests in ${seconds} s`, recent.origin_failures && "red"],
+      `${number(recent.origin_requests)} requests in ${seconds} s`, 20 * recent.origin_failures > recent.origin_requests && "red"],
     ["Resident memory", host.resident_bytes ? size(host.resident_bytes) : "–",
       memory.budget_bytes ? `${size(memory.reserved_bytes)} of ${size(memory.budget_bytes)} reserved` : `in ${host.workers} workers`],
     ["CPU throttled", percent(...throttled), now?.periods ? "of the quota's periods" : "no CPU quota", throttled[0] && "amber"],
@@ -85,11 +86,17 @@ function episodes({ time, millis, diagnosis }) {
   const found = [];
   diagnosis.forEach((kind, at) => {
     if (found.at(-1)?.kind !== kind) {
-      found.push({ kind, from: time[at] - millis[at], tone: TONES[kind] ?? "red", label: report.titles[kind] });
+      found.push({ kind, from: time[at] - millis[at], tone: toneOf(kind), label: report.titles[kind] });
     }
     found.at(-1).to = time[at];
   });
   return found;
+}
+
+function incidentLine({ kind, from, to, evidence }) {
+  const day = report.time - from > 12 * 3600e3 ? `${new Date(from).toLocaleDateString()} ` : "";
+  return html("li", `dot ${toneOf(kind)}`,
+    html("b", "", report.titles[kind]), html("span", "", ` ${day}${clock(from)} to ${clock(to)}. `), html("small", "", evidence.join(" ")));
 }
 
 const currentZone = () => report.zones.find((zone) => zone.name === (chosenZone ?? report.diagnosis.zone)) ?? report.zones[0];
@@ -126,12 +133,8 @@ function draw() {
   show(byId("findings"), ...zone.findings.map(findingCard));
   show(byId("tiles"), ...tiles(zone));
 
-  const past = episodes(zone.history);
-  const troubles = past.filter(({ kind }) => kind !== "calm").slice(-6);
-  drawBands(byId("timeline"), timeSpan(zone.history), past, "Diagnosis over time");
-  show(byId("episodes"), ...(troubles.length
-    ? troubles.map(({ tone, label, from, to }) => html("span", `dot ${tone}`, html("b", "", label), ` ${clock(from)}, ${Math.round((to - from) / 1000)} s`))
-    : [html("span", "dot green", "Calm throughout")]));
+  drawBands(byId("timeline"), timeSpan(zone.history), episodes(zone.history), "Diagnosis over time");
+  show(byId("incidents"), ...zone.incidents.map(incidentLine));
 
   const total = zone.cold_requests_last_minute;
   const keys = zone.hottest_keys.map((it) => [it.key, it.cold_requests, number(it.waiters)]);

@@ -147,3 +147,20 @@ fn no_refusal_is_called_calm() {
         assert_ne!(amid_traffic(|server| server.note(Event::Refused(refusal))), [Calm]);
     }
 }
+
+#[test]
+fn the_last_incidents_keep_the_evidence_from_their_height() {
+    let mut server = Server::new();
+    for number in 1..=10 {
+        for size in [30, 90] {
+            server.crowd(number, 0..size, Absent);
+            server.pass(3);
+        }
+        server.pass(100);
+    }
+    let zone = server.json();
+    let incidents = zone["incidents"].as_array().unwrap();
+    let said: Vec<_> = incidents.iter().map(|it| it["evidence"][0].as_str().unwrap()).collect();
+    let expected = (3..=10).rev().map(|number| format!("90 requests wanted shop/{number} at once."));
+    assert_eq!(said, expected.collect::<Vec<_>>());
+}
