@@ -16,6 +16,7 @@ each_file() {
     "$1" 644 "$made/COPYRIGHT-library.html" "$DOC_DIR/COPYRIGHT-library.html"
     for file in docs/*.* docs/*/*; do "$1" 644 "$file" "$DOC_DIR/${file#docs/}"; done
     for file in nginx-conf/*.conf; do "$1" 644 "$file" "$DOC_DIR/examples/${file##*/}"; done
+    for file in monitoring/{alerts.yml,dashboard.json}; do "$1" 644 "$file" "$DOC_DIR/$file"; done
 }
 
 check_built() {
@@ -52,6 +53,6 @@ install)
 uninstall)
     each_file remove
     [ ! -d "$DESTDIR$DOC_DIR" ] ||
-        rmdir --ignore-fail-on-non-empty "$DESTDIR$DOC_DIR"/{examples,pictures,} 2>/dev/null || true
+        rmdir --ignore-fail-on-non-empty "$DESTDIR$DOC_DIR"/{examples,monitoring,pictures,} 2>/dev/null || true
     ;;
 esac

@@ -37,7 +37,7 @@ esac
 if [ ! -d "$dir/target" ] && [ -d "$target/release" ]; then
     mkdir "$dir/target"
     cp -a "$target/release" "$dir/target"
-    [ ! -d "$target/test-nginx" ] || cp -a "$target/test-nginx" "$dir/target"
+    for tool in test-nginx prometheus; do [ ! -d "$target/$tool" ] || cp -a "$target/$tool" "$dir/target"; done
 fi
 export CARGO_TARGET_DIR=$dir/target
 "$dir/nginx" -v
