@@ -10,7 +10,7 @@ from report import head, row, save
 OURS, SMALL, SHARP, OXIMG, TUNED_OXIMG = "coldgate", "coldgate, small", "sharp", "oximg", "tuned oximg"
 PEERS = (TUNED_OXIMG, OXIMG, SHARP)
 # A result is matched with a peer's at up to this many times its bytes, and this many points less.
-MOST_BYTES, MOST_LOSS = 1.03, 1.0
+MOST_BYTES, MOST_LOSS = {OURS: 1.03, SMALL: 1.0}, 1.0
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ class Ratios:
             None if score is None or other is None else score - other,
         )
 
-    def matched(self) -> str:
-        if self.bytes > MOST_BYTES:
+    def matched(self, ours: str) -> str:
+        if self.bytes > MOST_BYTES[ours]:
             return "no"
         return "?" if self.score is None else "yes" if self.score >= -MOST_LOSS else "no"
 
@@ -83,7 +83,7 @@ def print_job(job: str, results: Results) -> None:
             f"{mean(file.bytes for file in files) / 1000:.1f}",
             "" if score is None else f"{score:.1f}",
             f"{_peak(files) / 1e6:.0f}",
-            *([*ratios.cells(), ratios.matched()] if ratios else [""] * 4),
+            *([*ratios.cells(), ratios.matched(ours)] if ratios else [""] * 4),
         )
 
 
@@ -100,8 +100,8 @@ def _print_group(work: str, jobs: dict[str, Results], peer: str, aim: float, our
         geometric_mean(ratio.bytes for ratio in ratios),
         mean(scores) if scores else None,
     )
-    matched = together.matched()
-    if len(each) > 1 and (unmatched := [job for job, ratio in each.items() if ratio.matched() == "no"]):
+    matched = together.matched(ours)
+    if len(each) > 1 and (unmatched := [job for job, ratio in each.items() if ratio.matched(ours) == "no"]):
         matched = f"{matched} together; not {', '.join(unmatched)}" if matched == "yes" else "no"
     row(work, peer, f"{aim:.2f}", *together.cells(), matched)
 

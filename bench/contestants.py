@@ -68,7 +68,8 @@ def cold(server: Server, www: Path, source: Path, paths: Callable[[str], Sequenc
         before = server.cpu_seconds()
         with ThreadPoolExecutor(len(wanted)) as pool:
             bodies = list(pool.map(lambda path: get(server, path), wanted))
-        return Cost((server.settled_cpu_seconds() - before) * 1000, server.peak_bytes(), bodies)
+        kept = server.memfd_bytes()
+        return Cost((server.settled_cpu_seconds() - before) * 1000, server.peak_bytes() + kept, bodies)
     except HTTPError as error:
         raise SystemExit(f"{source.name} as {error.url}: {error.code} {error.read(200)!r}") from error
     finally:

@@ -118,12 +118,13 @@ def pictures(name: str, pattern: str = "*") -> list[Path]:
 
 
 def commented(data: bytes, comment: str) -> bytes:
-    """The same picture in other bytes, which no cache by content has seen. Only a JPEG or a PNG is changed."""
+    """The same picture in other bytes, which no cache by content has seen."""
     if data.startswith(b"\x89PNG"):
         chunk = f"tEXtComment\0{comment}".encode()
         return data[:33] + struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) + data[33:]
     if not data.startswith(b"\xff\xd8"):
-        return data
+        # To AVIF this is a box to skip. WebP, GIF and TIFF ignore what follows their end.
+        return data + struct.pack(">I", 8 + len(comment)) + b"free" + comment.encode()
     at = 2
     while 0xE0 <= data[at + 1] <= 0xEF:
         at += 2 + int.from_bytes(data[at + 2 : at + 4], "big")

@@ -52,3 +52,13 @@ class Tree:
         """The sum of each process's highest resident size. A shared page counts once for each."""
         lines = (line for pid in self.pids() for line in _read(Path(f"/proc/{pid}/status")).splitlines())
         return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("VmHWM:"))
+
+    def memfd_bytes(self) -> int:
+        """What its files in memory hold now, each counted once. Unless they are mapped, no resident size shows them."""
+        sizes = {}
+        for descriptor in (path for pid in self.pids() for path in Path(f"/proc/{pid}/fd").glob("*")):
+            with suppress(FileNotFoundError):
+                if str(descriptor.readlink()).startswith("/memfd:"):
+                    status = descriptor.stat()
+                    sizes[status.st_ino] = status.st_blocks * 512
+        return sum(sizes.values())
