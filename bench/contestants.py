@@ -28,7 +28,8 @@ def directory() -> Iterator[Path]:
 
 
 def coldgate(www: Path, directives: str = "") -> AbstractContextManager[Server]:
-    return nginx(None, "", f'root "{www}"; sendfile on; image_transform files; {directives}')
+    """With an ordinary `worker_connections`, since nginx sets memory aside for each."""
+    return nginx(None, "", f'root "{www}"; sendfile on; image_transform files; {directives}', connections=1024)
 
 
 def coldgate_before(origin_port: int, zone: str = "", listen: str = "") -> AbstractContextManager[Server]:

@@ -95,7 +95,12 @@ def running(command: list[str], port: int, settings: dict[str, str] | None = Non
 
 @contextmanager
 def nginx(
-    origin_port: int | None, zone: str | None = None, location: str = "", listen: str = "", module: Path | None = None
+    origin_port: int | None,
+    zone: str | None = None,
+    location: str = "",
+    listen: str = "",
+    module: Path | None = None,
+    connections: int = 16384,
 ) -> Iterator[Server]:
     """Two workers with a cache and its lock. With a `zone`, coldgate is the module, and gates the location."""
     port, gated = free_port(), zone is not None
@@ -106,11 +111,11 @@ def nginx(
             {f'load_module "{loaded}";' if loaded else ""}
             {"user root;" if os.getuid() == 0 else ""}
             daemon off; pid nginx.pid; error_log error.log; worker_processes 2;
-            events {{ worker_connections 16384; }}
+            events {{ worker_connections {connections}; }}
             http {{
                 access_log off; keepalive_requests 1000000000; {" ".join(temp_paths)}
                 proxy_cache_path cache keys_zone=c:16m use_temp_path=off;
-                {f"limit_cold_zone zone=cold:4m {zone};" if gated else ""}
+                {f"limit_cold_zone zone=cold:{max(1, connections // 4096)}m {zone};" if gated else ""}
                 server {{
                     listen {HOST}:{port} reuseport backlog=4096 {listen};
                     location / {{
