@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use multiversion::multiversion;
+use wide::{i16x8, u8x16};
 
 use crate::geometry::Size;
 
@@ -19,6 +20,9 @@ pub(crate) trait Sample: bytemuck::Pod + Default + Into<u32> + Into<f32> {
 
     /// Keeps the low bits.
     fn narrow(value: u32) -> Self;
+
+    /// Transposes a square of 16 bytes a row, between the starts of two planes with these strides.
+    fn transpose_tile(from: &[Self], from_stride: usize, to: &mut [Self], to_stride: usize);
 }
 
 impl Sample for u8 {
@@ -27,6 +31,11 @@ impl Sample for u8 {
     #[inline(always)]
     fn narrow(value: u32) -> Self {
         value as u8
+    }
+
+    #[inline(always)]
+    fn transpose_tile(from: &[u8], from_stride: usize, to: &mut [u8], to_stride: usize) {
+        transpose_tile((from, from_stride), (to, to_stride), |tile| riffled(riffled(riffled(riffled(tile)))));
     }
 }
 
@@ -37,6 +46,11 @@ impl Sample for u16 {
     fn narrow(value: u32) -> Self {
         value as u16
     }
+
+    #[inline(always)]
+    fn transpose_tile(from: &[u16], from_stride: usize, to: &mut [u16], to_stride: usize) {
+        transpose_tile((from, from_stride), (to, to_stride), i16x8::transpose);
+    }
 }
 
 /// The nearest whole number from 0 to `most`. Unlike a cast, this vectorises.
@@ -46,9 +60,6 @@ pub(crate) fn nearest(value: f32, most: f32) -> u32 {
     const SHIFT: f32 = 8_388_608.0;
     (value.clamp(0.0, most) + SHIFT).to_bits() - SHIFT.to_bits()
 }
-
-/// The side of the squares that are transposed at once.
-const TILE: usize = 16;
 
 impl<T: Sample> Plane<T> {
     pub fn filled(size: Size, value: T) -> Self {
@@ -99,28 +110,33 @@ impl<T: Sample> Plane<T> {
 
     pub fn transposed(&self) -> Self {
         let mut result = Self::filled(self.size.transposed(), T::default());
-        let (width, height) = (self.width(), self.height());
-        if width < TILE || height < TILE {
-            for (x, column) in result.rows_mut().enumerate() {
-                column.iter_mut().enumerate().for_each(|(y, sample)| *sample = self.samples[y * width + x]);
+        result.put_transposed(0, &self.samples);
+        result
+    }
+
+    /// Makes `rows`, each as long as this plane is high, its columns from `first` on.
+    pub fn put_transposed(&mut self, first: usize, rows: &[T]) {
+        let (stride, width) = (self.width(), self.height());
+        let (target, height) = (&mut self.samples[first..], rows.len() / width);
+        let side = size_of::<u8x16>() / size_of::<T>();
+        if width < side || height < side {
+            for (x, column) in target.chunks_mut(stride).enumerate() {
+                column[..height].iter_mut().enumerate().for_each(|(y, sample)| *sample = rows[y * width + x]);
             }
-            return result;
+            return;
         }
         // The last tile in each direction overlaps the one before it.
-        let starts = |side: usize| (0..side).step_by(TILE).map(move |start| start.min(side - TILE));
-        for (left, top) in starts(width).flat_map(|left| starts(height).map(move |top| (left, top))) {
-            let mut tile = [[T::default(); TILE]; TILE];
-            for (y, row) in tile.iter_mut().enumerate() {
-                row.copy_from_slice(&self.samples[(top + y) * width + left..][..TILE]);
-            }
-            for _ in 0..TILE.ilog2() {
-                tile = riffled(&tile);
-            }
-            for (x, column) in tile.iter().enumerate() {
-                result.samples[(left + x) * height + top..][..TILE].copy_from_slice(column);
+        let starts = |length: usize| (0..length).step_by(side).map(move |start| start.min(length - side));
+        for left in starts(width) {
+            for top in starts(height) {
+                T::transpose_tile(
+                    &rows[top * width + left..],
+                    width,
+                    &mut target[left * stride + top..],
+                    stride,
+                );
             }
         }
-        result
     }
 
     pub fn reverse_rows(&mut self) {
@@ -131,14 +147,28 @@ impl<T: Sample> Plane<T> {
     }
 }
 
-/// Interleaves the two halves of a tile, like a pack of cards. Four such shuffles transpose it,
-/// and each compiles to a few SIMD instructions.
-#[inline(never)]
-fn riffled<T: Sample>(tile: &[[T; TILE]; TILE]) -> [[T; TILE]; TILE] {
-    let (upper, lower) = tile.as_flattened().split_at(TILE * TILE / 2);
-    let mut result = [[T::default(); TILE]; TILE];
-    for ((pair, &a), &b) in result.as_flattened_mut().chunks_exact_mut(2).zip(upper).zip(lower) {
-        (pair[0], pair[1]) = (a, b);
+#[inline(always)]
+fn transpose_tile<T: Sample, V: bytemuck::Pod, const N: usize>(
+    (from, from_stride): (&[T], usize),
+    (to, to_stride): (&mut [T], usize),
+    transpose: impl Fn([V; N]) -> [V; N],
+) {
+    let mut rows = [V::zeroed(); N];
+    for (y, row) in rows.iter_mut().enumerate() {
+        *row = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&from[y * from_stride..][..N]));
+    }
+    for (x, column) in transpose(rows).iter().enumerate() {
+        bytemuck::cast_slice_mut(&mut to[x * to_stride..][..N]).copy_from_slice(bytemuck::bytes_of(column));
+    }
+}
+
+/// Interleaves the two halves of a tile, like a pack of cards. Four such shuffles transpose it.
+#[inline(always)]
+fn riffled(tile: [u8x16; 16]) -> [u8x16; 16] {
+    let mut result = tile;
+    for y in 0..8 {
+        result[2 * y] = u8x16::unpack_low(tile[y], tile[y + 8]);
+        result[2 * y + 1] = u8x16::unpack_high(tile[y], tile[y + 8]);
     }
     result
 }

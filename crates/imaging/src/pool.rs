@@ -5,10 +5,10 @@ use std::io;
 use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::thread::{self, JoinHandle, Thread};
+use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, Sender, select_biased};
+use crossbeam_channel::{Receiver, Sender, TryRecvError};
 
 /// libaom keeps large arrays on the stack. Pages that are never touched cost nothing.
 const STACK_BYTES: usize = 8 << 20;
@@ -31,21 +31,19 @@ pub trait Job: Send {
 /// need. Those that are not done then go on in the order of their submission, as soon as they are ready.
 ///
 /// Dropping the pool finishes the queued jobs and joins the threads.
-#[derive(Debug)]
 pub struct Pool {
     // Fields drop in order: the queue must close before the threads can be joined.
     queue: Sender<Box<dyn Job>>,
     threads: Threads,
 }
 
-#[derive(Debug)]
-struct Threads(Vec<JoinHandle<()>>);
+struct Threads(Vec<JoinHandle<()>>, Arc<Queues>);
 
 struct Queues {
     new: Receiver<Box<dyn Job>>,
     begun: Mutex<VecDeque<Box<dyn Job>>>,
-    /// Has a sleeping thread look at `begun`.
-    nudges: (Sender<()>, Receiver<()>),
+    /// The last to fall asleep is woken first. Its memory is still mapped, and the others can give theirs back.
+    sleepers: Mutex<Vec<Thread>>,
 }
 
 impl Pool {
@@ -53,8 +51,8 @@ impl Pool {
     /// last, and every second for as long as that returns true.
     pub fn start(threads: NonZeroUsize, on_thread_start: fn(), on_idle: fn() -> bool) -> io::Result<Self> {
         let (queue, new) = crossbeam_channel::unbounded();
-        let queues = Arc::new(Queues { new, begun: Mutex::default(), nudges: crossbeam_channel::bounded(1) });
-        let mut pool = Self { queue, threads: Threads(Vec::new()) };
+        let queues = Arc::new(Queues { new, begun: Mutex::default(), sleepers: Mutex::default() });
+        let mut pool = Self { queue, threads: Threads(Vec::new(), Arc::clone(&queues)) };
         for number in 0..threads.get() {
             let queues = Arc::clone(&queues);
             let builder = thread::Builder::new().name(format!("coldgate-{number}")).stack_size(STACK_BYTES);
@@ -74,61 +72,69 @@ impl Pool {
     pub fn submit(&self, job: impl Job + 'static) {
         // Fails only if every thread died in `on_thread_start`; the job is then dropped unrun.
         let _ = self.queue.send(Box::new(job));
+        self.threads.1.wake();
     }
 }
 
 impl Queues {
     fn advance(&self, mut job: Box<dyn Job>) {
-        if !self.begun().is_empty() {
-            let _ = self.nudges.0.try_send(());
+        let is_crowded = || !self.new.is_empty() || !locked(&self.begun).is_empty();
+        // This thread may have been woken for several jobs.
+        if is_crowded() {
+            self.wake();
         }
-        let is_crowded = || !self.new.is_empty() || !self.begun().is_empty();
         // The panic hook has reported a panic.
         if !catch_unwind(AssertUnwindSafe(|| job.advance(&is_crowded))).unwrap_or(true) {
-            self.begun().push_back(job);
+            locked(&self.begun).push_back(job);
         }
     }
 
     /// `None` once the pool has been dropped and no job is left.
     fn next(&self, on_idle: fn() -> bool) -> Option<Box<dyn Job>> {
-        let mut tidies = true;
-        loop {
-            if let Some(job) = self.new.try_recv().ok().or_else(|| self.first_ready()) {
-                return Some(job);
+        let (own, mut tidy_at) = (thread::current(), Some(Instant::now() + IDLE_AFTER));
+        // Listed before it looks, so that no job can slip in unnoticed.
+        locked(&self.sleepers).push(own.clone());
+        let job = loop {
+            let new = self.new.try_recv();
+            let is_closed = matches!(new, Err(TryRecvError::Disconnected));
+            if let Some(job) = new.ok().or_else(|| self.first_ready()) {
+                break Some(job);
             }
-            let some_wait = !self.begun().is_empty();
-            let pause = match (some_wait, tidies) {
-                (true, _) => LOOK_EVERY,
-                (false, true) => IDLE_AFTER,
-                (false, false) => Duration::MAX,
-            };
-            select_biased! {
-                recv(self.new) -> job => match job {
-                    Err(_) if some_wait => thread::sleep(LOOK_EVERY),
-                    job => return job.ok(),
-                },
-                recv(self.nudges.1) -> _ => {}
-                default(pause) => tidies = some_wait || on_idle(),
+            let some_wait = !locked(&self.begun).is_empty();
+            match tidy_at {
+                _ if some_wait => thread::park_timeout(LOOK_EVERY),
+                _ if is_closed => break None,
+                Some(at) if at <= Instant::now() => tidy_at = on_idle().then(|| Instant::now() + IDLE_AFTER),
+                Some(at) => thread::park_timeout(at.saturating_duration_since(Instant::now())),
+                None => thread::park(),
             }
-        }
+        };
+        locked(&self.sleepers).retain(|sleeper| sleeper.id() != own.id());
+        job
+    }
+
+    fn wake(&self) {
+        let last = locked(&self.sleepers).last().cloned();
+        last.iter().for_each(Thread::unpark);
     }
 
     fn first_ready(&self) -> Option<Box<dyn Job>> {
-        let mut begun = self.begun();
+        let mut begun = locked(&self.begun);
         let is_ready =
             |job: &mut Box<dyn Job>| catch_unwind(AssertUnwindSafe(|| job.is_ready())).unwrap_or(true);
         let at = begun.iter_mut().position(is_ready)?;
         begun.remove(at)
     }
+}
 
-    fn begun(&self) -> MutexGuard<'_, VecDeque<Box<dyn Job>>> {
-        self.begun.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Drop for Threads {
     fn drop(&mut self) {
         for thread in self.0.drain(..) {
+            thread.thread().unpark();
             let _ = thread.join();
         }
     }

@@ -16,10 +16,17 @@ use crate::geometry::{Axis, Layout, Orientation, Rect, Size};
 use crate::ops::weighted::{self, Curve};
 use crate::plane::{Plane, Sample};
 use crate::raster::{Chroma, Model, Raster};
+use crate::stop::Pace;
 use crate::{Error, Stop};
 
-/// The samples that a pass goes through between two questions to its [`Stop`].
-const BAND_SAMPLES: f64 = 8e6;
+/// Transposed, they fill a line of the CPU's cache.
+const BAND_ROWS: f64 = 64.0;
+
+/// Beyond this, such a band would take too long between two questions to a [`Stop`].
+const MAX_STEP_FOR_BANDS: f64 = 64.0;
+
+/// A pass goes through this many samples in the time that a [`Pace`] allows for one pixel.
+const SAMPLES_PER_PIXEL: usize = 32;
 
 /// A picture that a decoder or another resize has scaled already must be left at least this much to shrink,
 /// or it comes out soft.
@@ -100,10 +107,16 @@ impl Resize {
         };
         if let Some(alpha) = alpha {
             let passes = self.passes(scales[0], false);
-            // A rung has been through this. A source has not, and may hide colours behind its alpha.
-            if scales[0].x < 1.0 && passes.keep(alpha.size) && !passes.transposed {
-                let planes = planes.into_iter().map(Cow::into_owned).collect();
-                return Ok(Raster { model, planes, alpha: Some(alpha.into_owned()) });
+            if passes.only_move() {
+                let moved = |plane: Cow<'_, Plane>| passes.run_owned(plane, stop);
+                let alpha = moved(alpha)?;
+                let mut planes = planes.into_iter().map(moved).collect::<Result<Vec<_>, _>>()?;
+                // What a source hides behind its alpha stays hidden.
+                for plane in &mut planes {
+                    let pairs = plane.samples.iter_mut().zip(&alpha.samples);
+                    pairs.for_each(|(sample, &alpha)| *sample = if alpha == 0 { 0 } else { *sample });
+                }
+                return Ok(Raster { model, planes, alpha: Some(alpha) });
             }
             let filter = |plane: &Plane<u16>| passes.run(plane, stop);
             let (planes, alpha) = weighted::filter_through(planes, &alpha, curve, filter)?;
@@ -113,12 +126,11 @@ impl Resize {
             stop.check()?;
             let halved = model == Model::YCbCr && index > 0 && self.chroma == Chroma::Half;
             let passes = self.passes(scales[index], halved);
-            if passes.keep(plane.size) {
-                Ok(if passes.transposed { plane.transposed() } else { plane.into_owned() })
-            } else if let Some(curve) = curve(index) {
-                Ok(passes.run(&plane.map(|level| curve.darken(level)), stop)?.map(|dark| curve.restore(dark)))
-            } else {
-                passes.run(&plane, stop)
+            match curve(index).filter(|_| !passes.only_move()) {
+                Some(curve) => Ok(passes
+                    .run(&plane.map(|level| curve.darken(level)), stop)?
+                    .map(|dark| curve.restore(dark))),
+                None => passes.run_owned(plane, stop),
             }
         };
         let planes = planes.into_iter().enumerate().map(resize).collect::<Result<_, _>>()?;
@@ -139,11 +151,12 @@ impl Resize {
         let Passes { across, down, .. } = self.passes(FULL_SCALE, false);
         let (columns, rows) = (across.reach(u32::MAX).len() as f64, down.reach(u32::MAX).len() as f64);
         let halfway = if down.step() < 1.0 && across.step() > 1.0 {
-            source.pixels() + (2.0 * rows * across.length) as u64
+            source.pixels() + (rows * across.length) as u64
         } else {
-            (2.0 * columns * down.length) as u64
+            (columns * down.length) as u64
         };
-        let weights = 160 * u64::from(source.longest_side().max(made.longest_side()));
+        // The weights, and a band.
+        let weights = 288 * u64::from(source.longest_side().max(made.longest_side()));
         weights
             + if wide {
                 2 * (source.pixels() / u64::from(reduction).pow(2) + halfway / u64::from(reduction))
@@ -173,34 +186,38 @@ struct Passes {
 }
 
 impl Passes {
-    /// Whether they make a plane of this size again, or its transpose.
-    fn keep(&self, size: Size) -> bool {
-        self.across.keeps(size.width) && self.down.keeps(size.height)
+    /// Makes no copy of a plane that stays as it is.
+    fn run_owned(&self, plane: Cow<'_, Plane>, stop: Stop<'_>) -> Result<Plane, Error> {
+        let keeps =
+            self.across.keeps(plane.size.width) && self.down.keeps(plane.size.height) && !self.transposed;
+        if keeps { Ok(plane.into_owned()) } else { self.run(&plane, stop) }
+    }
+
+    fn only_move(&self) -> bool {
+        self.across.only_moves() && self.down.only_moves()
     }
 
     fn run<T: Sample>(&self, plane: &Plane<T>, stop: Stop<'_>) -> Result<Plane<T>, Error> {
         // Stretching a long strip the other way before shortening it would take gigabytes.
-        let sideways = self.down.step() < 1.0 && self.across.step() > 1.0;
-        let result = if sideways {
-            both_ways(&plane.transposed(), self.across, self.down, stop)?
-        } else {
-            both_ways(plane, self.down, self.across, stop)?
-        };
-        Ok(if sideways == self.transposed { result.transposed() } else { result })
+        if self.down.step() < 1.0 && self.across.step() > 1.0 {
+            let sideways = Self { across: self.down, down: self.across, transposed: !self.transposed };
+            return sideways.run(&plane.transposed(), stop);
+        }
+        if self.across.only_moves() {
+            let columns = self.across.start as u32..self.across.end.ceil() as u32;
+            let mut result = self.down.run(plane, columns, self.transposed, stop)?;
+            match (self.across.mirrored, self.transposed) {
+                (true, true) => result.reverse_rows(),
+                (true, false) => result.rows_mut().for_each(<[T]>::reverse),
+                (false, _) => {}
+            }
+            return Ok(result);
+        }
+        let columns = self.across.reach(plane.size.width);
+        let across = self.across.skipping(columns.start);
+        let halfway = self.down.run(plane, columns, true, stop)?;
+        across.run(&halfway, 0..halfway.size.width, !self.transposed, stop)
     }
-}
-
-/// Applies `down` to the columns and `across` to the rows. The result is transposed.
-fn both_ways<T: Sample>(
-    plane: &Plane<T>,
-    down: Pass,
-    across: Pass,
-    stop: Stop<'_>,
-) -> Result<Plane<T>, Error> {
-    let columns = across.reach(plane.size.width);
-    let across = across.skipping(columns.start);
-    let halfway = down.run(plane, columns, stop)?.transposed();
-    across.run(&halfway, 0..halfway.size.width, stop)
 }
 
 /// Rounds to a fine binary grid. Sums are exact there, and what should be a whole number is one.
@@ -245,12 +262,16 @@ impl Pass {
         (self.end - self.start) / self.length
     }
 
+    /// Whether each sample that it makes is one that it reads.
+    fn only_moves(&self) -> bool {
+        self.end - self.start == self.length
+            && self.start.fract() == 0.0
+            && (!self.mirrored || self.end.fract() == 0.0)
+    }
+
     /// Whether it makes the `available` samples again, as they are.
     fn keeps(&self, available: u32) -> bool {
-        !self.mirrored
-            && self.start == 0.0
-            && self.end == self.length
-            && self.end.ceil() == f64::from(available)
+        self.only_moves() && !self.mirrored && self.start == 0.0 && self.end.ceil() == f64::from(available)
     }
 
     /// The samples, out of `available`, that the filter touches.
@@ -261,33 +282,46 @@ impl Pass {
         first.floor() as u32..(last.ceil() as u32).min(available)
     }
 
-    /// Resamples these `columns` of the plane vertically.
+    /// Resamples these `columns` of the plane vertically. Each band is transposed while it is in the CPU's cache.
     fn run<T: Sample>(
         &self,
         plane: &Plane<T>,
         columns: Range<u32>,
+        transposes: bool,
         stop: Stop<'_>,
     ) -> Result<Plane<T>, Error> {
-        let width = columns.len();
-        let mut result = Plane::filled(Size::new(width as u32, self.length.ceil() as u32), T::default());
+        let (width, height) = (columns.len(), self.length.ceil() as usize);
+        let size = Size::new(width as u32, height as u32);
+        let mut result = Plane::filled(if transposes { size.transposed() } else { size }, T::default());
+        let mut band = Plane::filled(Size::new(size.width, 0), T::default());
+        let (mut done, mut pace) = (0, Pace::new(stop));
 
         // A half sample is made apart from the whole ones, which would otherwise drift against luma.
         // It belongs at the far end of the upright picture.
         let first = if self.mirrored { self.length.fract() } else { self.length.floor() };
-        let (before, after) = result.samples.split_at_mut(first.ceil() as usize * width);
-        let band = (BAND_SAMPLES / (width as f64 * self.step().max(1.0))).ceil() as usize;
+        let rows = if self.step() > MAX_STEP_FOR_BANDS { 1.0 } else { BAND_ROWS };
         let at = |made: f64| if made == self.length { self.end } else { self.start + made * self.step() };
-        for (part, mut made, last) in [(before, 0.0, first), (after, first, self.length)] {
-            for target in part.chunks_mut(band * width) {
-                stop.check()?;
-                let next = last.min(made + band as f64);
-                self.convolve(plane, &columns, at(made)..at(next), target);
-                made = next;
-            }
-        }
+        for (mut made, last) in [(0.0, first), (first, self.length)] {
+            while made < last {
+                let next = last.min(made + rows);
+                band.size.height = (next - made).ceil() as u32;
+                band.samples.resize(band.size.pixels() as usize, T::default());
+                self.convolve(plane, &columns, at(made)..at(next), &mut band.samples);
+                pace.advance(
+                    (width as f64 * (at(next) - at(made)).max(next - made)) as usize / SAMPLES_PER_PIXEL,
+                )?;
 
-        if self.mirrored {
-            result.reverse_rows();
+                let top = if self.mirrored { height - done - band.height() } else { done };
+                if self.mirrored {
+                    band.reverse_rows();
+                }
+                if transposes {
+                    result.put_transposed(top, &band.samples);
+                } else {
+                    result.samples[top * width..][..band.samples.len()].copy_from_slice(&band.samples);
+                }
+                (made, done) = (next, done + band.height());
+            }
         }
         Ok(result)
     }
@@ -304,6 +338,14 @@ impl Pass {
         let readable = self.reach(plane.size.height);
         let within = |row: f64| (on_grid(row) - f64::from(readable.start)).clamp(0.0, readable.len() as f64);
         let (top, bottom) = (within(rows.start), within(rows.end));
+        if self.only_moves() {
+            let rows =
+                (rows.start as usize..).map(|y| &plane.row(y)[columns.start as usize..columns.end as usize]);
+            return target
+                .chunks_exact_mut(width as usize)
+                .zip(rows)
+                .for_each(|(target, row)| target.copy_from_slice(row));
+        }
         let options = ResizeOptions::new().resize_alg(self.kernel.algorithm());
         let options = options.crop(f64::from(columns.start), top, f64::from(width), bottom - top);
 

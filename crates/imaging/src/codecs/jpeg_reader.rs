@@ -7,6 +7,7 @@ use std::{iter, mem, ptr, slice};
 
 use mozjpeg_sys::*;
 
+use super::jpeg_coefficients::Coefficients;
 use super::jpeg_errors::{Errors, Failure, guarded};
 use crate::decode::{Decoded, Scale};
 use crate::geometry::Size;
@@ -48,6 +49,9 @@ type StartPass = unsafe extern "C-unwind" fn(*mut jpeg_decompress_struct);
 /// A JPEG whose header has been read.
 pub struct Reader<'a> {
     jpeg: Box<jpeg_decompress_struct>,
+    coefficients: Option<Box<Coefficients>>,
+    /// Whether the scans that a block of one sample does not show have been taken out of the file.
+    pub is_thinned: bool,
     pub has_several_scans: bool,
     pub is_progressive: bool,
     pub is_arithmetic: bool,
@@ -60,6 +64,8 @@ impl<'a> Reader<'a> {
         let jpeg = Box::new(unsafe { mem::zeroed() });
         let mut reader = Self {
             jpeg,
+            coefficients: None,
+            is_thinned: false,
             has_several_scans: false,
             is_progressive: false,
             is_arithmetic: false,
@@ -140,11 +146,14 @@ impl<'a> Reader<'a> {
         rows: u32,
         stop: Stop<'_>,
     ) -> Result<Decoded, Error> {
-        assert!((1..=8).contains(&eighths));
+        assert!((1..=8).contains(&eighths) && self.coefficients.is_none());
         let model = self.model().ok_or(Error::Unsupported("a JPEG with unknown channels"))?;
         (self.jpeg.scale_num, self.jpeg.scale_denom, self.jpeg.raw_data_out) = (eighths, 8, 1);
         // Smoothing would invent the detail of scans that were left out on purpose.
         self.jpeg.do_block_smoothing = 0;
+        let means_only = sides.iter().map(|&side| self.is_thinned && side == 1).collect();
+        // SAFETY: decompression starts below, and the reader keeps the box until it is dropped.
+        unsafe { self.coefficients.insert(Coefficients::new(means_only)).install(&mut self.jpeg.common) };
         let mut pace = Pace::new(stop);
         self.start(&mut pace)?;
         self.set_block_sides(sides)?;

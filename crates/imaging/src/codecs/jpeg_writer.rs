@@ -8,16 +8,17 @@ use super::jpeg_errors::{Errors, guarded};
 use crate::plane::Plane;
 use crate::raster::{Chroma, Model, Raster};
 use crate::stop::Pace;
-use crate::{Error, Stop};
+use crate::{Effort, Error, Stop};
 
 /// Huffman codes fitted to the picture save about 3% of the bytes, and double the encoder's time.
-/// Up to this size, that is about a millisecond.
-const MAX_PIXELS_FOR_OWN_CODES: u64 = 400_000;
+/// Up to this size, they save more, since the standard codes take 400 bytes to state.
+const MAX_PIXELS_FOR_OWN_CODES: u64 = 65_536;
 
 /// `tables` holds the quantisation steps of luma and of chroma.
 pub fn encode(
     raster: &Raster,
     tables: &[[u32; 64]; 2],
+    effort: Effort,
     icc: Option<&[u8]>,
     stop: Stop<'_>,
 ) -> Result<Vec<u8>, Error> {
@@ -56,7 +57,7 @@ pub fn encode(
         let luma = &mut *jpeg.comp_info;
         (luma.h_samp_factor, luma.v_samp_factor) = (luma_blocks as c_int, luma_blocks as c_int);
         jpeg.raw_data_in = 1;
-        jpeg.optimize_coding = (size.pixels() <= MAX_PIXELS_FOR_OWN_CODES).into();
+        jpeg.optimize_coding = (effort == Effort::Small || size.pixels() <= MAX_PIXELS_FOR_OWN_CODES).into();
 
         jpeg_start_compress(jpeg, 1);
         if let Some(icc) = icc {

@@ -30,10 +30,13 @@ pub fn encode(
     let mismatch = |()| Error::encoder("libwebp does not match its bindings");
     let mut config = WebPConfig::new().map_err(mismatch)?;
     let size = raster.size();
-    config.quality = quality.into();
     // Method 3 weighs bytes against error: it saves about 5% on method 2, and takes twice as long.
     config.method = if effort == Effort::Small { 3 } else { 2 };
+    // It also looks a little better at the same number.
+    config.quality = f32::from(quality) - if effort == Effort::Small && quality < 100 { 1.0 } else { 0.0 };
     (config.filter_strength, config.sns_strength) = (FILTER_STRENGTH, NOISE_SHAPING);
+    // Any filter has alpha coded twice, with it and without, and the lossless coder has predictors of its own.
+    config.alpha_filtering = (effort == Effort::Small).into();
     // Invisible pixels already have the colours that keep edges clean.
     config.exact = 1;
 

@@ -45,13 +45,15 @@ pub struct Scan {
     pub refines_bit: u8,
 }
 
-/// `None` without an end marker, since there is then no telling where the picture stops and something else starts.
+/// `None` without an end marker, since there is then no telling where the picture stops and something else
+/// starts. `None` too past the limits.
 fn segments(file: &[u8]) -> Option<Vec<Segment<'_>>> {
     let (mut rest, mut segments) = (file.strip_prefix(&START)?, Vec::new());
     while segments.len() < MAX_SEGMENTS {
         rest = &rest[next_marker(rest)?..];
         if rest.starts_with(&END) {
-            return Some(segments);
+            let scans = segments.iter().filter(|segment: &&Segment<'_>| segment.marker == SCAN).count();
+            return Some(segments).filter(|_| scans <= MAX_SCANS as usize);
         }
         let length = usize::from(u16::from_be_bytes(*rest[2..].first_chunk()?));
         let (marker, data) = (rest[1], rest.get(4..2 + length)?);
@@ -71,9 +73,7 @@ pub fn is_whole(file: &[u8]) -> bool {
 pub fn with_scans(file: &[u8], is_needed: impl Fn(&Scan, &[Scan]) -> bool) -> Option<Vec<u8>> {
     let segments = segments(file)?;
     let scans: Vec<Scan> = segments.iter().filter_map(Segment::scan).collect();
-    if scans.len() > MAX_SCANS as usize {
-        return None;
-    }
+
     let mut bytes = START.to_vec();
     let kept = segments.iter().filter(|segment| segment.scan().is_none_or(|scan| is_needed(&scan, &scans)));
     kept.for_each(|segment| segment.write(&mut bytes));

@@ -77,7 +77,11 @@ impl Jpeg<'_> {
         let rows = self.unused.rows_from.filter(|_| jpeg::is_whole(self.file)).unwrap_or(u32::MAX);
         let is_coarse = self.reader.is_progressive && sides.iter().any(|&side| side < 8);
         match is_coarse.then(|| self.coarser(&sides)).flatten() {
-            Some(file) => Reader::new(&file)?.read_planes(eighths, &sides, rows, stop),
+            Some(file) => {
+                let mut reader = Reader::new(&file)?;
+                reader.is_thinned = true;
+                reader.read_planes(eighths, &sides, rows, stop)
+            }
             None => self.reader.read_planes(eighths, &sides, rows, stop),
         }
     }
@@ -89,15 +93,20 @@ impl Pixels for Jpeg<'_> {
     }
 
     fn cost(&self, shrink: f64) -> Cost {
-        let samples = |sides: &[u32]| -> u64 {
-            self.reader.components().zip(sides).map(|(component, &side)| component.size(side).pixels()).sum()
+        let sides = self.sides(shrink);
+        let sum = |side: &dyn Fn(u32) -> u32| -> u64 {
+            let planes = self.reader.components().zip(&sides);
+            planes.map(|(component, &own)| component.size(side(own)).pixels()).sum()
         };
-        let coefficients = samples(&[8; 4]);
-        // Scans refine one another, so every coefficient is kept until the last, in padded rows.
-        let kept = 2 * coefficients + coefficients / 16 + self.file.len() as u64;
+        let coefficients = sum(&|_| 8);
+        // Scans refine one another, so every coefficient that they hold is kept until the last, in padded rows.
+        let is_thinned = self.reader.is_progressive && sides.contains(&1) && jpeg::is_whole(self.file);
+        let kept = sum(&|side| if is_thinned && side == 1 { 1 } else { 8 });
+        let padding = 3 * 128 * u64::from(self.reader.size().width);
         Cost {
-            frame: samples(&self.sides(shrink)),
-            working: if self.reader.has_several_scans { kept } else { 0 },
+            frame: sum(&|side| side),
+            working: u64::from(self.reader.has_several_scans)
+                * (2 * kept + kept / 16 + padding + self.file.len() as u64),
             // A Huffman code for each block's mean takes at least a bit.
             least_file_bytes: if self.reader.is_arithmetic { 0 } else { coefficients / 64 / 8 },
         }

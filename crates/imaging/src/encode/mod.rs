@@ -47,7 +47,7 @@ impl Encoding {
         }
         stop.check()?;
         match self.format {
-            Format::Jpeg => jpeg_writer::encode(&raster, &quantisation(self.quality), icc, stop),
+            Format::Jpeg => jpeg_writer::encode(&raster, &quantisation(self.quality), self.effort, icc, stop),
             Format::Webp => webp::encode(limited_range(raster), self.quality, self.effort, icc, stop),
             Format::Avif => avif::encode(&raster, self.quality, self.effort, icc),
             Format::Gif => Gif::still(raster, stop),
