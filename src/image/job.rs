@@ -11,10 +11,10 @@ use std::time::Duration;
 use coldgate_imaging::{Accepted, Options, Pool, Settings, Stop};
 
 use super::budget::Budget;
-use super::making::{self, Making};
+use super::making::Making;
 use super::problem::Problem;
 use super::response::{Made, Previous, response};
-use super::source::{Source, Trouble};
+use super::source::{self, Source, Trouble};
 use crate::nginx::{SharedBytes, allocator, process};
 
 /// nginx reads a response as fast as it can write it to disk, so this only frees a thread from a stuck worker.
@@ -26,7 +26,8 @@ static POOL: OnceLock<(Pool, Budget)> = OnceLock::new();
 pub fn start_pool(threads: NonZeroUsize, ledger: SharedBytes, memory: u64, cores: usize) -> io::Result<()> {
     allocator::limit();
     let on_idle = || {
-        making::tidy();
+        source::forget_last();
+        allocator::trim();
         POOL.get().is_some_and(|(_, budget)| budget.sweep())
     };
     let start = || Pool::start(threads, process::lower_thread_priority, on_idle);
@@ -97,9 +98,13 @@ struct Task {
 impl coldgate_imaging::Job for Task {
     fn advance(&mut self, is_crowded: &dyn Fn() -> bool) -> bool {
         let Self { making, job, reply } = self;
-        reply.answer(&job.report, |stop| {
+        let is_done = reply.answer(&job.report, |stop| {
             making.advance(job, is_crowded, stop).map_err(|trouble| job.explain(trouble))
-        })
+        });
+        if is_done && !is_crowded() {
+            source::forget_last();
+        }
+        is_done
     }
 
     fn is_ready(&mut self) -> bool {
@@ -142,8 +147,8 @@ impl Reply {
         let ((head, body), mut socket) = (response(result, self.now), &self.socket);
         socket.set_nonblocking(false)?;
         socket.set_write_timeout(Some(WRITE_TIMEOUT))?;
-        socket.write_all(head.as_bytes())?;
-        socket.write_all(&body)
+        // In one write, which wakes nginx once.
+        socket.write_all(&[head.as_bytes(), &body].concat())
     }
 }
 

@@ -11,7 +11,6 @@ use super::problem::Problem;
 use super::response::{Made, Previous};
 use super::sharer::Sharer;
 use super::source::{self, Loaded, Trouble};
-use crate::nginx::allocator;
 
 /// How far a job has got. While it waits it holds no pixels and no source, since no memory is counted for it.
 pub struct Making {
@@ -114,12 +113,6 @@ impl Making {
         self.sharer = None;
         transform.finish(rung, stop).map(Some)
     }
-}
-
-/// Gives back what the calling thread has kept for its next job.
-pub fn tidy() {
-    source::forget_last();
-    allocator::trim();
 }
 
 fn book(budget: &'static Budget, digest: u128) -> Result<Reservation, Trouble> {

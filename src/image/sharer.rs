@@ -1,5 +1,6 @@
 //! A transform's part in a [shared decode](coldgate_imaging::ladder), whichever workers the others are in.
 
+use std::cell::Cell;
 use std::fs::File;
 
 use coldgate_imaging::ladder::{self, Advice, Kept, Place, Rung, Shape, SourceId};
@@ -51,9 +52,14 @@ impl Sharer {
         };
         self.budget.with(|books| books.shelf.start(self.place));
         // The widths of a page arrive in any order, and a wider one needs a larger decode.
+        let seen = Cell::new(0);
+        let is_overtaken = || {
+            let changes = self.budget.with(|books| books.shelf.changes());
+            seen.replace(changes) != changes && self.advice() == Advice::Wait
+        };
         let base = match from {
             Some(kept) => self.read(&kept),
-            None => match transform.decode(Stop(&|| stop.0() || self.advice() == Advice::Wait)) {
+            None => match transform.decode(Stop(&|| stop.0() || is_overtaken())) {
                 Err(Error::Stopped) if !stop.0() => None,
                 decoded => Some(decoded?),
             },

@@ -14,10 +14,8 @@ pub(crate) struct Plane<T = u8> {
     pub samples: Vec<T>,
 }
 
-/// A type of sample, with the resizer's name for it.
+/// A type of sample.
 pub(crate) trait Sample: bytemuck::Pod + Default + Into<u32> + Into<f32> {
-    type Pixel: fast_image_resize::PixelTrait;
-
     /// Keeps the low bits.
     fn narrow(value: u32) -> Self;
 
@@ -26,8 +24,6 @@ pub(crate) trait Sample: bytemuck::Pod + Default + Into<u32> + Into<f32> {
 }
 
 impl Sample for u8 {
-    type Pixel = fast_image_resize::pixels::U8;
-
     #[inline(always)]
     fn narrow(value: u32) -> Self {
         value as u8
@@ -40,8 +36,6 @@ impl Sample for u8 {
 }
 
 impl Sample for u16 {
-    type Pixel = fast_image_resize::pixels::U16;
-
     #[inline(always)]
     fn narrow(value: u32) -> Self {
         value as u16

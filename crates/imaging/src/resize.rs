@@ -7,12 +7,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use fast_image_resize::images::{TypedImage, TypedImageRef};
-use fast_image_resize::{ResizeOptions, Resizer};
-
 use crate::decode::{Decoded, Scale};
 use crate::edits::Kernel;
 use crate::geometry::{Axis, Layout, Orientation, Rect, Size};
+use crate::kernel::Taps;
 use crate::ops::weighted::{self, Curve};
 use crate::plane::{Plane, Sample};
 use crate::raster::{Chroma, Model, Raster};
@@ -20,10 +18,7 @@ use crate::stop::Pace;
 use crate::{Error, Stop};
 
 /// Transposed, they fill a line of the CPU's cache.
-const BAND_ROWS: f64 = 64.0;
-
-/// Beyond this, such a band would take too long between two questions to a [`Stop`].
-const MAX_STEP_FOR_BANDS: f64 = 64.0;
+const BAND_ROWS: usize = 64;
 
 /// A pass goes through this many samples in the time that a [`Pace`] allows for one pixel.
 const SAMPLES_PER_PIXEL: usize = 32;
@@ -155,8 +150,8 @@ impl Resize {
         } else {
             (columns * down.length) as u64
         };
-        // The weights, and a band.
-        let weights = 288 * u64::from(source.longest_side().max(made.longest_side()));
+        // A band, and the weights.
+        let weights = 160 * u64::from(source.longest_side().max(made.longest_side()));
         weights
             + if wide {
                 2 * (source.pixels() / u64::from(reduction).pow(2) + halfway / u64::from(reduction))
@@ -220,7 +215,7 @@ impl Passes {
     }
 }
 
-/// Rounds to a fine binary grid. Sums are exact there, and what should be a whole number is one.
+/// Rounds to a fine binary grid, so that what should be a whole number is one.
 fn on_grid(place: f64) -> f64 {
     (place * 16_777_216.0).round() / 16_777_216.0
 }
@@ -293,72 +288,40 @@ impl Pass {
         let (width, height) = (columns.len(), self.length.ceil() as usize);
         let size = Size::new(width as u32, height as u32);
         let mut result = Plane::filled(if transposes { size.transposed() } else { size }, T::default());
-        let mut band = Plane::filled(Size::new(size.width, 0), T::default());
-        let (mut done, mut pace) = (0, Pace::new(stop));
-
-        // A half sample is made apart from the whole ones, which would otherwise drift against luma.
-        // It belongs at the far end of the upright picture.
-        let first = if self.mirrored { self.length.fract() } else { self.length.floor() };
-        let rows = if self.step() > MAX_STEP_FOR_BANDS { 1.0 } else { BAND_ROWS };
-        let at = |made: f64| if made == self.length { self.end } else { self.start + made * self.step() };
-        for (mut made, last) in [(0.0, first), (first, self.length)] {
-            while made < last {
-                let next = last.min(made + rows);
-                band.size.height = (next - made).ceil() as u32;
-                band.samples.resize(band.size.pixels() as usize, T::default());
-                self.convolve(plane, &columns, at(made)..at(next), &mut band.samples);
-                pace.advance(
-                    (width as f64 * (at(next) - at(made)).max(next - made)) as usize / SAMPLES_PER_PIXEL,
-                )?;
-
-                let top = if self.mirrored { height - done - band.height() } else { done };
-                if self.mirrored {
-                    band.reverse_rows();
-                }
-                if transposes {
-                    result.put_transposed(top, &band.samples);
+        let mut band = vec![T::default(); if transposes { width * BAND_ROWS.min(height) } else { 0 }];
+        let (readable, mut taps, mut pace) =
+            (self.reach(plane.size.height), Taps::default(), Pace::new(stop));
+        for top in (0..height).step_by(BAND_ROWS) {
+            let length = width * BAND_ROWS.min(height - top);
+            let target =
+                if transposes { &mut band[..length] } else { &mut result.samples[top * width..][..length] };
+            for (y, row) in (top..).zip(target.chunks_exact_mut(width)) {
+                let Range { start, end } = self.span(y);
+                let from = |y: usize| &plane.samples[y * plane.width() + columns.start as usize..];
+                if self.only_moves() {
+                    row.copy_from_slice(&from(start as usize)[..width]);
                 } else {
-                    result.samples[top * width..][..band.samples.len()].copy_from_slice(&band.samples);
+                    taps.aim(self.kernel, (start + end) / 2.0, end - start, &readable);
+                    taps.apply(from(taps.first), plane.width(), row);
                 }
-                (made, done) = (next, done + band.height());
+                pace.advance((width as f64 * self.step().max(1.0)) as usize / SAMPLES_PER_PIXEL + 1)?;
+            }
+            if transposes {
+                result.put_transposed(top, &band[..length]);
             }
         }
         Ok(result)
     }
 
-    /// Fills the rows of `target` from the `rows` of `plane`.
-    fn convolve<T: Sample>(
-        &self,
-        plane: &Plane<T>,
-        columns: &Range<u32>,
-        rows: Range<f64>,
-        target: &mut [T],
-    ) {
-        let (width, height) = (columns.len() as u32, (target.len() / columns.len()) as u32);
-        let readable = self.reach(plane.size.height);
-        let within = |row: f64| (on_grid(row) - f64::from(readable.start)).clamp(0.0, readable.len() as f64);
-        let (top, bottom) = (within(rows.start), within(rows.end));
-        if self.only_moves() {
-            let rows =
-                (rows.start as usize..).map(|y| &plane.row(y)[columns.start as usize..columns.end as usize]);
-            return target
-                .chunks_exact_mut(width as usize)
-                .zip(rows)
-                .for_each(|(target, row)| target.copy_from_slice(row));
-        }
-        let options = ResizeOptions::new().resize_alg(self.kernel.algorithm());
-        let options = options.crop(f64::from(columns.start), top, f64::from(width), bottom - top);
-
-        let samples =
-            &plane.samples[readable.start as usize * plane.width()..readable.end as usize * plane.width()];
-        let source = TypedImageRef::<T::Pixel>::from_buffer(
-            plane.size.width,
-            readable.len() as u32,
-            bytemuck::cast_slice(samples),
-        )
-        .expect("a plane holds its size");
-        let mut target = TypedImage::from_buffer(width, height, bytemuck::cast_slice_mut(target))
-            .expect("the target holds whole rows");
-        Resizer::new().resize_typed(&source, &mut target, &options).expect("the crop lies within the plane");
+    /// The part of the plane that a sample of the result stands for. A half sample comes last in the upright
+    /// picture, and covers half as much, or the whole ones would drift against luma.
+    fn span(&self, index: usize) -> Range<f64> {
+        let [near, far] = [index as f64, self.length.min(index as f64 + 1.0)].map(|made| made * self.step());
+        let [start, end] = if self.mirrored {
+            [self.end - far, self.end - near]
+        } else {
+            [self.start + near, self.start + far]
+        };
+        start..end
     }
 }

@@ -129,9 +129,15 @@ impl<'a> Shelf<'a> {
         }
     }
 
+    /// Grows whenever a transform joins or starts. Until then, one that has started need not ask for advice.
+    pub fn changes(&self) -> u64 {
+        self.0.serial
+    }
+
     /// Tells the followers that the transform has a thread and its memory, so that it is worth waiting for.
     pub fn start(&mut self, place: Place) {
         self.want(place).into_iter().for_each(|want| want.has_started = 1);
+        self.next_serial();
     }
 
     /// The rungs that others wait for this transform to make.
