@@ -51,6 +51,8 @@ pub fn reserved_memory() -> Option<(u64, u64)> {
 pub struct Report {
     pub source_bytes: OnceLock<usize>,
     pub took: OnceLock<Duration>,
+    /// Set if it went on from another transform's decode.
+    pub shared_decode: OnceLock<()>,
     /// What the client is told, if it gets no picture.
     pub error: OnceLock<String>,
     /// For the error log. It may quote the source.

@@ -85,11 +85,15 @@ impl Making {
             return Ok(None);
         }
 
+        let is_shared = self.sharer.is_some() && advice != Some(Advice::Lead(None));
         let started = Instant::now();
         let picture = self.transform(transform, advice, stop).transpose();
         self.took += started.elapsed();
         let Some(picture) = picture else { return Ok(None) };
         job.report.took.get_or_init(|| self.took);
+        if is_shared {
+            job.report.shared_decode.get_or_init(|| ());
+        }
         let picture = picture.map_err(trouble)?;
         let (lifetime, source) =
             if job.is_degraded { (lifetime.brief(self.now), None) } else { (lifetime, Some(digest)) };
