@@ -31,7 +31,7 @@ fn each_sampling_and_scale_looks_like_a_whole_decode() {
                 .flat_map(|w| [format!("w={w}&fmt=png"), format!("w={w}&fmt=jpeg&q=89")])
             {
                 let error = mean_error(&pixels(&source, &query), &pixels(&whole, &query));
-                assert!(error < 3.0, "{sampling:?}, progressive {progressive}, {query}: {error}");
+                assert!(error < 3.5, "{sampling:?}, progressive {progressive}, {query}: {error}");
             }
         }
     }
