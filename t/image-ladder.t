@@ -40,6 +40,7 @@ my $decodes = sub { join ' ', map { get($_)->header('X-Decode') } @_ };
 put('a.jpg', sample('landscape.jpg'));
 put('b.jpg', convert(sample('landscape.jpg'), 'negate=1&fmt=jpeg'));
 is $decodes->(qw(/a.jpg?w=600&fmt=jpeg /a.jpg?w=600&fmt=webp /a.jpg?w=99&h=99 /b.jpg?w=300 /a.jpg?w=900)), 'own shared shared own own';
+is $decodes->(map { "/b.jpg?w=$_" } 400, 600, 900), 'own shared shared', 'after two rising widths, it decodes for more';
 cmp_ok $kept->(), '>', 0;
 
 put('a.jpg', sample('portrait.jpg'));

@@ -59,7 +59,7 @@ impl Making {
 
         let reservation =
             self.in_line.take().map_or_else(|| book(self.budget, digest), |(held, _)| Ok(held))?;
-        let transform =
+        let mut transform =
             Transform::open(loaded.bytes(), &job.options, job.accepted, job.settings).map_err(trouble)?;
         let needed = transform.memory() + loaded.bytes().len() as u64;
         if needed > self.budget.bytes {
@@ -74,10 +74,16 @@ impl Making {
         }
 
         let advice = self.sharer.as_ref().map(Sharer::advice);
+        match advice {
+            Some(Advice::Wait) => return Ok(None),
+            Some(Advice::Decode { is_again: true }) => transform.look_ahead(),
+            _ => {}
+        }
         let more = self.sharer.as_ref().zip(advice).map_or(0, |(sharer, advice)| sharer.memory(advice));
-        self.sharer.take_if(|_| needed + more > self.budget.bytes);
-        let needed = needed + self.sharer.as_ref().map_or(0, |_| more);
-        if advice == Some(Advice::Wait) {
+        let needed = transform.memory() + loaded.bytes().len() as u64 + more;
+        if needed > self.budget.bytes {
+            // It fits alone, so it starts over that way.
+            self.sharer = None;
             return Ok(None);
         }
         if !reservation.take(needed) {
@@ -85,7 +91,7 @@ impl Making {
             return Ok(None);
         }
 
-        let is_shared = self.sharer.is_some() && advice != Some(Advice::Lead(None));
+        let is_shared = matches!(advice, Some(Advice::Take(_) | Advice::Climb(_)));
         let started = Instant::now();
         let picture = self.transform(transform, advice, stop).transpose();
         self.took += started.elapsed();

@@ -34,7 +34,8 @@ impl Sharer {
         match advice {
             Advice::Wait => 0,
             Advice::Take(kept) => kept.label.bytes(),
-            Advice::Lead(kept) => self.shape.memory() + kept.map_or(0, |kept| 2 * kept.label.bytes()),
+            Advice::Climb(kept) => self.shape.memory() + 2 * kept.label.bytes(),
+            Advice::Decode { .. } => self.shape.memory(),
         }
     }
 
@@ -48,7 +49,8 @@ impl Sharer {
         let from = match advice {
             Advice::Wait => return Ok(None),
             Advice::Take(kept) => return Ok(self.read(&kept)),
-            Advice::Lead(from) => from,
+            Advice::Climb(kept) => Some(kept),
+            Advice::Decode { .. } => None,
         };
         self.budget.with(|books| books.shelf.start(self.place));
         // The widths of a page arrive in any order, and a wider one needs a larger decode.

@@ -10,6 +10,7 @@ use crate::limits::Limits;
 use crate::negotiate::{Needs, last_resort};
 use crate::raster::{Chroma, Model};
 use crate::recipe::{Recipe, Target};
+use crate::resize::MIN_SHRINK_AFTER_SCALING;
 use crate::{Accepted, Error, Format, Options, Settings, Stop};
 
 /// For tables, rows, profiles and the other things that do not grow with the picture.
@@ -17,6 +18,9 @@ const BASE_MEMORY: u64 = 4 << 20;
 
 /// A smaller source is decoded sooner than a rung can be waited for.
 const MIN_SHARED_PIXELS: u64 = 250_000;
+
+/// The widest size in most `srcset`s.
+const WIDEST_USUAL: f64 = 2048.0;
 
 /// The shares of its quality, in percent, that a result may fall back to rather than outgrow its source.
 const LOWER_QUALITIES: [u16; 3] = [85, 65, 40];
@@ -74,7 +78,17 @@ impl<'a> Transform<'a> {
         let is_wanted =
             |&format: &Format| options.format.map_or(accepted.takes(format), |wanted| wanted == format);
         let rival = format.filter(|_| is_unchanged).filter(is_wanted);
-        let mut work = Work { header, pixels: None, animation, rival, recipe, options, accepted, settings };
+        let mut work = Work {
+            header,
+            pixels: None,
+            is_ahead: false,
+            animation,
+            rival,
+            recipe,
+            options,
+            accepted,
+            settings,
+        };
         pixels.leave_out(work.unused());
         work.pixels = Some(pixels);
         Ok(Self { file, work: Some(work) })
@@ -102,10 +116,15 @@ impl<'a> Transform<'a> {
         self.work.as_ref()?.shape()
     }
 
+    /// Has [`Self::decode`] give a frame that serves the widths of an ordinary page too. That takes more memory.
+    pub fn look_ahead(&mut self) {
+        self.work.iter_mut().for_each(|work| work.is_ahead = true);
+    }
+
     /// The first half of [`Self::run`], for a transform that has a [shape](Self::shape).
     pub fn decode(&mut self, stop: Stop<'_>) -> Result<Rung, Error> {
         let work = self.work.as_mut().expect("a transform with a shape has pixels");
-        Ok(Rung::new(work.first_frame(stop)?.decoded, work.header.size))
+        Ok(Rung::new(work.first_frame(stop)?.decoded, work.header.size, work.is_ahead))
     }
 
     /// The second half, from any rung of the same source that serves its shape.
@@ -129,6 +148,7 @@ struct Work<'a> {
     header: Header,
     /// Until it has no more frames to give.
     pixels: Option<Box<dyn Pixels + 'a>>,
+    is_ahead: bool,
     /// Only if it is kept.
     animation: Option<Animation>,
     /// The source's format, if the source itself answers the request. No result should then be larger.
@@ -170,9 +190,19 @@ impl Work<'_> {
         }
     }
 
+    /// How many times smaller the source may be decoded.
+    fn shrink(&self) -> f64 {
+        let ahead = match f64::from(self.header.size.longest_side()) / WIDEST_USUAL {
+            // A large picture is not decoded whole on a guess.
+            shrink @ 1.3.. => shrink.max(2.0 * MIN_SHRINK_AFTER_SCALING),
+            _ => 1.0,
+        };
+        self.recipe.shrink().min(if self.is_ahead { ahead } else { f64::MAX })
+    }
+
     fn first_frame(&mut self, stop: Stop<'_>) -> Result<Frame, Error> {
         let mut pixels = self.pixels.take().expect("the first frame is decoded once");
-        let first = pixels.next_frame(self.recipe.shrink(), stop);
+        let first = pixels.next_frame(self.shrink(), stop);
         // The decoder of a still gives its memory back.
         self.pixels = self.animation.map(|_| pixels);
         first
@@ -289,7 +319,7 @@ impl Work<'_> {
     }
 
     fn memory(&self, file: u64) -> u64 {
-        let cost = self.pixels.as_ref().map(|pixels| pixels.cost(self.recipe.shrink())).unwrap_or_default();
+        let cost = self.pixels.as_ref().map(|pixels| pixels.cost(self.shrink())).unwrap_or_default();
         let size = self.recipe.size();
         let encoder = |has_alpha: bool| {
             // An animation hides what does not change behind alpha.

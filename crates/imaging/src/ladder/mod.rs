@@ -14,6 +14,9 @@ pub use shelf::{Advice, Claim, Kept, Place, Shelf, SourceId};
 
 use crate::{Error, Stop};
 
+/// Copying a larger frame on the chance of a wider request costs about as much as decoding it again.
+const MAX_PIXELS_AHEAD: u64 = 7_000_000;
+
 /// Makes the `own` rung and those of the `followers` from `base`, hands them to `keep`, and gives the one that
 /// its caller goes on from. `keep` says whether there was room.
 pub fn climb(
@@ -25,9 +28,13 @@ pub fn climb(
 ) -> Result<Rung, Error> {
     let top =
         (own.is_exact() && !own.is_met_by(base.shape())).then(|| base.resized(own, stop)).transpose()?;
+    if top.is_some() && base.is_ahead && base.shape().pixels() <= MAX_PIXELS_AHEAD {
+        keep(&base);
+    }
     let first = top.as_ref().unwrap_or(&base);
     // Keeping costs a copy, which a small result cannot pay for if nobody else is known to want it.
-    let is_cheap = first.shape().pixels() <= 5 * own.pixels();
+    let most = if first.is_ahead { MAX_PIXELS_AHEAD } else { 0 }.max(5 * own.pixels());
+    let is_cheap = first.shape().pixels() <= most;
     let mut met = Vec::from_iter((is_cheap && keep(first)).then(|| first.shape()));
 
     followers.sort_by_key(|shape| std::cmp::Reverse((shape.pixels(), shape.has_full_chroma())));

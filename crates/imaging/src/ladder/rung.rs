@@ -22,6 +22,8 @@ pub struct Rung {
     pub(crate) decoded: Decoded,
     source: Size,
     shape: Shape,
+    /// Whether it was decoded for requests that may yet come.
+    pub(super) is_ahead: bool,
 }
 
 /// All of a [`Rung`] but its samples.
@@ -47,7 +49,7 @@ impl Label {
 
 impl Rung {
     /// The frame that a decoder made of a `source` of this size.
-    pub(crate) fn new(decoded: Decoded, source: Size) -> Self {
+    pub(crate) fn new(decoded: Decoded, source: Size, is_ahead: bool) -> Self {
         let of_plane = |index: usize| decoded.scales.get(index).map(|scale| scale.x.min(scale.y));
         let (luma, chroma) =
             (of_plane(0).unwrap_or(1.0), of_plane(1).into_iter().chain(of_plane(2)).reduce(f64::min));
@@ -57,7 +59,7 @@ impl Rung {
         };
         let side = |side: u32| (f64::from(side) * scale).ceil() as u32;
         let shape = Shape::new(Size::new(side(source.width), side(source.height)), chroma, scale == 1.0);
-        Self { decoded, source, shape }
+        Self { decoded, source, shape, is_ahead }
     }
 
     pub(super) fn shape(&self) -> Shape {
@@ -76,7 +78,12 @@ impl Rung {
         };
         let decoded = Decoded { scales: (0..raster.planes.len()).map(scale).collect(), raster };
         // Only an exact shape is sure to have been left its margin.
-        Ok(Self { decoded, source: self.source, shape: Shape::new(size, chroma, to.is_exact()) })
+        Ok(Self {
+            decoded,
+            source: self.source,
+            shape: Shape::new(size, chroma, to.is_exact()),
+            is_ahead: false,
+        })
     }
 
     fn planes(&self) -> impl Iterator<Item = &Plane> {
@@ -123,7 +130,12 @@ impl Rung {
         let scales = label.scales[..planes.len()].iter().map(|&[x, y]| Scale { x, y }).collect();
         let decoded =
             Decoded { raster: Raster { model: MODELS[label.model as usize], planes, alpha }, scales };
-        let rung = Self { decoded, source: Size::new(label.source[0], label.source[1]), shape: label.shape };
+        let rung = Self {
+            decoded,
+            source: Size::new(label.source[0], label.source[1]),
+            shape: label.shape,
+            is_ahead: false,
+        };
         Some(rung).filter(|rung| rung.label() == *label)
     }
 }

@@ -87,8 +87,13 @@ pub enum Advice {
     Wait,
     /// Go on from this rung, which is its own.
     Take(Kept),
-    /// Climb down from this rung, or else from a decode, for itself and its followers.
-    Lead(Option<Kept>),
+    /// Climb down from this rung, for itself and its followers.
+    Climb(Kept),
+    /// The same from a decode.
+    Decode {
+        /// Whether a narrower rung is kept. Wider requests are then likely to follow too.
+        is_again: bool,
+    },
 }
 
 /// The wants and the rungs of all processes.
@@ -113,7 +118,7 @@ impl<'a> Shelf<'a> {
 
     /// Never has two transforms wait for each other, or one for a process that is not alive.
     pub fn advise(&mut self, place: Place, now: u64, is_alive: impl Fn(u32) -> bool) -> Advice {
-        let Some(&mut own) = self.want(place) else { return Advice::Lead(None) };
+        let Some(&mut own) = self.want(place) else { return Advice::Decode { is_again: false } };
         let best = self.kept(own.source).filter(|kept| own.shape.is_served_by(kept.label.shape));
         let best = best.min_by_key(|kept| (!own.shape.is_met_by(kept.label.shape), kept.label.bytes()));
         best.iter().for_each(|kept| self.0.slots[kept.slot].used_at = now);
@@ -125,7 +130,8 @@ impl<'a> Shelf<'a> {
         match best {
             Some(kept) if own.shape.is_met_by(kept.label.shape) => Advice::Take(kept),
             _ if self.0.wants.iter().filter(|other| other.is_open(now)).any(will_serve) => Advice::Wait,
-            _ => Advice::Lead(best),
+            Some(kept) => Advice::Climb(kept),
+            None => Advice::Decode { is_again: self.kept(own.source).next().is_some() },
         }
     }
 

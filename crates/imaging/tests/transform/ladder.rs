@@ -9,6 +9,7 @@ use image::{Rgba, RgbaImage};
 use crate::support::*;
 
 const SLOT_BYTES: u64 = 1 << 24;
+const DECODE: Advice = Advice::Decode { is_again: false };
 const SOURCE: [u64; 4] = [1; 4];
 
 fn options(query: &str) -> Options {
@@ -49,7 +50,7 @@ fn together(source: &[u8], queries: &[&str], file: &File) -> (Vec<Vec<u8>>, usiz
         let mut transform = Transform::open(source, &options, Accepted::default(), &settings).unwrap();
         let advice = shelf.advise(place, 0, |_| true);
         let mut rung = match advice {
-            Advice::Take(kept) | Advice::Lead(Some(kept)) => {
+            Advice::Take(kept) | Advice::Climb(kept) => {
                 Rung::read(&kept.label, file, kept.slot as u64 * SLOT_BYTES).unwrap()
             }
             _ => {
@@ -57,7 +58,7 @@ fn together(source: &[u8], queries: &[&str], file: &File) -> (Vec<Vec<u8>>, usiz
                 transform.decode(Stop::NEVER).unwrap()
             }
         };
-        if matches!(advice, Advice::Lead(_)) {
+        if !matches!(advice, Advice::Take(_)) {
             let followers = shelf.followers(place, 0);
             let keep = |rung: &Rung| {
                 let claim = shelf.claim(SOURCE, rung.label(), u64::MAX, 0).unwrap();
@@ -150,11 +151,11 @@ fn nobody_waits_long_for_the_queued_or_at_all_for_the_dead() {
     let narrow = shelf.join(1, SOURCE, shape(&source, "w=100").unwrap(), 0).unwrap();
     let other = shelf.join(1, [2; 4], shape(&source, "w=100").unwrap(), 0).unwrap();
     let wide = shelf.join(2, SOURCE, shape(&source, "w=400").unwrap(), 0).unwrap();
-    assert_eq!(shelf.advise(other, 0, |_| true), Advice::Lead(None));
-    assert_eq!([0, 1000].map(|now| shelf.advise(narrow, now, |_| true)), [Advice::Wait, Advice::Lead(None)]);
+    assert_eq!(shelf.advise(other, 0, |_| true), DECODE);
+    assert_eq!([0, 1000].map(|now| shelf.advise(narrow, now, |_| true)), [Advice::Wait, DECODE]);
     shelf.start(wide);
     assert_eq!(shelf.advise(narrow, 1000, |_| true), Advice::Wait);
-    assert_eq!(shelf.advise(narrow, 1000, |owner| owner != 2), Advice::Lead(None));
+    assert_eq!(shelf.advise(narrow, 1000, |owner| owner != 2), DECODE);
 }
 
 #[test]
