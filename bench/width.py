@@ -88,7 +88,8 @@ def _measure(cases: list[Case], sources: Path, repeat: int) -> Iterator[Result]:
         locations = [f'location /marked/ {{ alias "{www}/"; {files} image_watermark "{mark}"; }}']
         for dialect in ("native", "keenpix", "next", "imgproxy"):
             locations.append(f'location /{dialect}/ {{ alias "{www}/"; {files} image_dialect {dialect}; }}')
-        with contestants.coldgate(www, " ".join(locations)) as nginx, contestants.sharp(www, SHARP) as sharp:
+        directives = f"image_max_bytes 500m; {' '.join(locations)}"
+        with contestants.coldgate(www, directives) as nginx, contestants.sharp(www, SHARP) as sharp:
 
             def turn(case: Case) -> Result:
                 source = sources / str(case.work.input)

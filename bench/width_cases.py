@@ -106,6 +106,9 @@ def _operations() -> Iterator[Case]:
         yield _case("operation", query, "baseline.jpg", query, calls)
     for query, calls in EDITS.items():
         yield _case("operation", query, "baseline.jpg", f"w=1280&{query}", [WIDE, *calls])
+    corner: Call = ("extract", {"left": 100, "top": 100, "width": 300, "height": 300})
+    for source in ("rgb.png", "lzw.tif", "lossy.webp"):
+        yield _case("operation", f"corner-of-{source}", source, "crop=100,100,300,300", [corner])
     yield _case("operation", "trim", "bordered.jpg", "w=1280&trim", [("trim",), WIDE])
     steps = "flip flop gamma=2.2 median=3 blur=3 hue=120 sharpen=1 normalize tint=chocolate negate".split()
     calls = [("rotate", 15, GOLD), WIDE, _margins("background"), *(call for step in steps for call in EDITS[step])]

@@ -36,16 +36,34 @@ pub fn features(file: &[u8]) -> Result<Features, Error> {
     })
 }
 
-/// A still as limited-range Y, Cb and Cr, with halved chroma.
-pub fn planes(file: &[u8], size: Size, stop: Stop<'_>) -> Result<Vec<Plane>, Error> {
-    let half = Size::new(size.width.div_ceil(2), size.height.div_ceil(2));
-    let mut planes = [size, half, half].map(|size| Plane::filled(size, 0));
-    let [y, u, v] = planes
-        .each_mut()
-        .map(|plane| (plane.samples.as_mut_ptr(), plane.samples.len(), plane.width() as c_int));
-    // SAFETY: libwebp checks the picture against the lengths given, and the planes outlive the decoder.
-    let decoder =
-        unsafe { Owned::new(WebPINewYUV(y.0, y.1, y.2, u.0, u.1, u.2, v.0, v.1, v.2), WebPIDelete)? };
+/// A still of this `size` as limited-range Y, Cb and Cr, with halved chroma, averaged down to the size `wanted`.
+pub fn planes(file: &[u8], size: Size, wanted: Size, stop: Stop<'_>) -> Result<Vec<Plane>, Error> {
+    let half = Size::new(wanted.width.div_ceil(2), wanted.height.div_ceil(2));
+    let mut planes = [wanted, half, half].map(|size| Plane::filled(size, 0));
+    let [y, u, v] = &mut planes;
+    let mut config =
+        WebPDecoderConfig::new().map_err(|()| Error::encoder("libwebp does not match its bindings"))?;
+    config.options.use_scaling = (wanted != size).into();
+    (config.options.scaled_width, config.options.scaled_height) =
+        (wanted.width as c_int, wanted.height as c_int);
+    (config.output.colorspace, config.output.is_external_memory) = (WEBP_CSP_MODE::MODE_YUV, 1);
+    config.output.u.YUVA = WebPYUVABuffer {
+        y_stride: wanted.width as c_int,
+        u_stride: half.width as c_int,
+        v_stride: half.width as c_int,
+        a_stride: 0,
+        y_size: y.samples.len(),
+        u_size: u.samples.len(),
+        v_size: v.samples.len(),
+        a_size: 0,
+        y: y.samples.as_mut_ptr(),
+        u: u.samples.as_mut_ptr(),
+        v: v.samples.as_mut_ptr(),
+        a: std::ptr::null_mut(),
+    };
+    // SAFETY: libwebp checks the picture against the lengths given, and the planes and `config` outlive
+    // the decoder.
+    let decoder = unsafe { Owned::new(WebPIDecode(std::ptr::null(), 0, &raw mut config), WebPIDelete)? };
     feed(decoder, file, size, stop)?;
     Ok(planes.into())
 }

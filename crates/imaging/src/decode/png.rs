@@ -7,7 +7,7 @@ use png::{BitDepth, BlendOp, ColorType, DecodingError, DisposeOp, InterlaceInfo,
 use super::canvas::{Canvas, Disposal, over};
 use super::cicp::{Cicp, ToneMap};
 use super::rows::{Packing, Rows};
-use super::{Animation, Cost, Frame, Header, Pixels, Source, narrow, orientation};
+use super::{Animation, Cost, Frame, Header, Pixels, Source, Unused, narrow, orientation};
 use crate::geometry::Size;
 use crate::raster::Model;
 use crate::stop::Pace;
@@ -19,12 +19,17 @@ const MAX_OWN_BYTES: usize = 64 << 20;
 /// Deflate can do no better.
 const MAX_COMPRESSION: u64 = 1032;
 
+const LAST_CHUNK: &[u8] = b"IEND\xAE\x42\x60\x82";
+
 struct Png<'a> {
     frames: Frames<'a>,
     /// Only an APNG has one.
     canvas: Option<Canvas>,
     /// Whether the reader stands at the start of a frame. An APNG's first picture need not be one.
     is_at_frame: bool,
+    /// Whether the last rows can be left unread. A file that is cut off must still be refused.
+    may_end_early: bool,
+    unused: Unused,
 }
 
 struct Frames<'a> {
@@ -65,6 +70,8 @@ pub fn open(bytes: &[u8]) -> Result<Source<'_>, Error> {
     let png = Png {
         canvas: control.map(|_| Canvas::new(size)),
         is_at_frame: info.frame_control.is_some(),
+        may_end_early: !info.interlaced && bytes.ends_with(LAST_CHUNK),
+        unused: Unused::default(),
         frames: Frames {
             reader,
             packing: Packing { size, model, has_alpha },
@@ -75,6 +82,10 @@ pub fn open(bytes: &[u8]) -> Result<Source<'_>, Error> {
 }
 
 impl Pixels for Png<'_> {
+    fn leave_out(&mut self, unused: Unused) {
+        self.unused = unused;
+    }
+
     fn cost(&self, shrink: f64) -> Cost {
         let (packing, info) = (self.frames.packing, self.frames.reader.info());
         let passes = if info.interlaced { packing.bytes() } else { 0 };
@@ -87,10 +98,11 @@ impl Pixels for Png<'_> {
     }
 
     fn next_frame(&mut self, shrink: f64, stop: Stop<'_>) -> Result<Frame, Error> {
-        let Self { frames, canvas, is_at_frame } = self;
+        let Self { frames, canvas, is_at_frame, may_end_early, unused } = self;
         let Some(canvas) = canvas else {
-            let mut rows = Rows::new(frames.packing, shrink, stop);
-            frames.read(frames.packing.size, stop, |_, row| rows.push(row))?;
+            let mut rows =
+                Rows::new(frames.packing, shrink, stop).until(unused.rows_from.filter(|_| *may_end_early));
+            frames.read(frames.packing.size, rows.missing(), stop, |_, row| rows.push(row))?;
             return rows.finish().map(Frame::still);
         };
 
@@ -106,7 +118,7 @@ impl Pixels for Png<'_> {
         };
         let (size, channels) = (Size::new(control.width, control.height), frames.packing.channels());
         canvas.start(control.x_offset, control.y_offset, size, disposal);
-        frames.read(size, stop, |y, row| {
+        frames.read(size, size.height, stop, |y, row| {
             for (pixel, samples) in canvas.row(y).iter_mut().zip(row.chunks_exact(channels)) {
                 let front = match *samples {
                     [grey] => [grey, grey, grey, 255],
@@ -125,10 +137,11 @@ impl Pixels for Png<'_> {
 }
 
 impl Frames<'_> {
-    /// Hands over the rows of the current frame in order, with 8 bits a sample.
+    /// Hands over the first `rows` of the current frame in order, with 8 bits a sample.
     fn read(
         &mut self,
         size: Size,
+        rows: u32,
         stop: Stop<'_>,
         mut take: impl FnMut(usize, &[u8]) -> Result<(), Error>,
     ) -> Result<(), Error> {
@@ -136,7 +149,8 @@ impl Frames<'_> {
         let is_wide = self.reader.output_color_type().1 == BitDepth::Sixteen;
         let mut passes = vec![0; if self.reader.info().interlaced { packing.bytes() as usize } else { 0 }];
         let (mut wide, mut narrowed, mut pace, mut y) = (Vec::new(), Vec::new(), Pace::new(stop), 0);
-        loop {
+        // After its last row, a frame is read to its end.
+        while y < rows as usize || rows == size.height {
             let row = match self.reader.next_interlaced_row() {
                 Ok(Some(row)) => row,
                 Ok(None) => break,

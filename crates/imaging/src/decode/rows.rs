@@ -73,7 +73,7 @@ impl Packing {
         rows.finish()
     }
 
-    fn reduced(self, factor: u32) -> Size {
+    pub fn reduced(self, factor: u32) -> Size {
         Size::new(self.size.width.div_ceil(factor), self.size.height.div_ceil(factor))
     }
 }
@@ -97,6 +97,20 @@ impl<'a> Rows<'a> {
         let plane = |_| Plane { size, samples: Vec::with_capacity(size.pixels() as usize) };
         let (planes, sums) = ((0..packing.channels()).map(plane).collect(), vec![0; packing.row_bytes()]);
         Self { packing, factor, planes, sums, received: 0, pace: Pace::new(stop) }
+    }
+
+    /// Ends the picture soon after this row, if nothing from there on is needed.
+    pub fn until(mut self, row: Option<u32>) -> Self {
+        let (Some(row), size) = (row, &mut self.packing.size) else { return self };
+        size.height = size.height.min((row / self.factor + 2).saturating_mul(self.factor));
+        let size = self.packing.reduced(self.factor);
+        self.planes.iter_mut().for_each(|plane| plane.size = size);
+        self
+    }
+
+    /// The number of rows that it still takes.
+    pub fn missing(&self) -> u32 {
+        self.packing.size.height - self.received
     }
 
     pub fn push(&mut self, row: &[u8]) -> Result<(), Error> {

@@ -1,10 +1,11 @@
 //! WebP sources, still or animated. An opaque, lossy still stays in its own planes.
 
-use super::rows::Packing;
+use super::rows::{Packing, reduction};
 use super::ycbcr::{self, BT601, Levels};
 use super::{Animation, Cost, Frame, Header, Pixels, Source, orientation};
 use crate::codecs::webp_reader::{self, Features, Player};
 use crate::container::webp::chunks;
+use crate::geometry::Size;
 use crate::raster::Model;
 use crate::{Error, Format, Stop};
 
@@ -45,6 +46,10 @@ impl Webp<'_> {
         Packing { size, model: Model::Rgb, has_alpha: has_alpha || is_animated }
     }
 
+    fn reduced(&self, shrink: f64) -> Size {
+        self.packing().reduced(reduction(self.features.size, shrink))
+    }
+
     fn is_planar(&self) -> bool {
         self.features.is_lossy && !self.packing().has_alpha
     }
@@ -54,7 +59,8 @@ impl Pixels for Webp<'_> {
     fn cost(&self, shrink: f64) -> Cost {
         let (packing, pixels) = (self.packing(), self.features.size.pixels());
         if self.is_planar() {
-            return Cost { frame: pixels * 3 / 2, working: pixels / 8, ..Cost::default() };
+            let working = 256 * u64::from(packing.size.width);
+            return Cost { frame: self.reduced(shrink).pixels() * 3 / 2, working, ..Cost::default() };
         }
         // The lossless decoder, which alpha uses too, has all pixels once more. A player has two canvases.
         let canvases = if self.features.is_animated { 2 } else { 1 };
@@ -71,12 +77,20 @@ impl Pixels for Webp<'_> {
             let (canvas, milliseconds) = player.advance()?;
             Ok(Frame::timed(packing.collect(canvas, shrink, stop)?, milliseconds))
         } else if self.is_planar() {
-            let mut planes = webp_reader::planes(self.file, packing.size, stop)?;
+            let mut planes = webp_reader::planes(self.file, packing.size, self.reduced(shrink), stop)?;
             for (index, plane) in planes.iter_mut().enumerate() {
                 let levels = Levels::new(8, true, index > 0);
                 plane.samples.iter_mut().for_each(|sample| *sample = levels.apply((*sample).into()));
             }
-            Ok(Frame::still(ycbcr::decoded(planes, [1, 1], BT601)))
+            let mut decoded = ycbcr::decoded(planes, [1, 1], BT601);
+            // Each plane has been stretched from its own whole number of samples.
+            let stretched =
+                |side: u32, made: u32, scale: f64| scale * f64::from(made) / (f64::from(side) * scale).ceil();
+            for (scale, plane) in decoded.scales.iter_mut().zip(&decoded.raster.planes) {
+                scale.x = stretched(packing.size.width, plane.size.width, scale.x);
+                scale.y = stretched(packing.size.height, plane.size.height, scale.y);
+            }
+            Ok(Frame::still(decoded))
         } else {
             let packed = webp_reader::packed(self.file, packing.size, packing.has_alpha, stop)?;
             packing.collect(&packed, shrink, stop).map(Frame::still)

@@ -58,7 +58,7 @@ impl Encoding {
     /// For a format that [animates](Format::animates). `plays` is 0 for ever.
     pub fn animator(self, size: Size, plays: u32) -> Result<Box<dyn Animator>, Error> {
         Ok(match self.format {
-            Format::Webp => Box::new(WebpAnimation::new(self.quality, size, plays)?),
+            Format::Webp => Box::new(WebpAnimation::new(self.quality, self.effort, size, plays)?),
             _ => Box::new(Gif::new(size, Some(plays))),
         })
     }

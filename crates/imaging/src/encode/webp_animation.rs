@@ -7,7 +7,7 @@ use crate::codecs::webp::{self, Muxer, Placement};
 use crate::geometry::Size;
 use crate::plane::Plane;
 use crate::raster::{Chroma, Raster};
-use crate::{Error, Stop};
+use crate::{Effort, Error, Stop};
 
 /// The side of the codec's own blocks.
 const BLOCK: usize = 16;
@@ -17,15 +17,17 @@ const MIN_UNCHANGED_SHARE: f64 = 0.25;
 
 pub struct WebpAnimation {
     quality: u8,
+    effort: Effort,
     muxer: Muxer,
     screen: Screen,
     length: usize,
 }
 
 impl WebpAnimation {
-    pub fn new(quality: u8, size: Size, plays: u32) -> Result<Self, Error> {
+    pub fn new(quality: u8, effort: Effort, size: Size, plays: u32) -> Result<Self, Error> {
         Ok(Self {
             quality,
+            effort,
             muxer: Muxer::animation(size, plays)?,
             screen: Screen::transparent(size),
             length: 0,
@@ -58,7 +60,7 @@ impl Animator for WebpAnimation {
         let planes = frame.planes.iter().map(|plane| area.cut(plane)).collect();
         let mut part = Raster { model: frame.model, planes, alpha: alpha.map(|alpha| area.cut(alpha)) };
         make_lossy_planes(&mut part, Chroma::Half);
-        let file = webp::encode(limited_range(part), self.quality, crate::Effort::Fast, None, stop)?;
+        let file = webp::encode(limited_range(part), self.quality, self.effort, None, stop)?;
         self.length += file.len();
         self.muxer
             .push(&file, Placement { left: area.columns.start, top: area.rows.start, milliseconds, blends })

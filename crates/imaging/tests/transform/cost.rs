@@ -71,6 +71,33 @@ fn a_large_picture_is_reduced_as_it_is_decoded() {
 }
 
 #[test]
+fn a_large_webp_is_reduced_as_it_is_decoded() {
+    let source = run(&jpeg(&gradient(2101, 2003), |_| ()), "fmt=webp&q=90").bytes;
+    let memory = |query| opened(&source, query, |transform| transform.memory()).unwrap();
+    assert!(memory("w=100") + 2101 * 2003 < memory("crop=0,0,100,100"));
+    for query in ["w=100&h=100&fit=fill&fmt=png", "w=333&h=333&fit=fill&fmt=png"] {
+        let got = pixels(&source, query);
+        assert_alike(&got, &gradient(got.width(), got.height()), 5, query);
+    }
+}
+
+#[test]
+fn rows_below_a_crop_are_not_decoded_unless_the_file_is_cut_off() {
+    let image = gradient(2101, 2003);
+    let lossless = [png(image.clone()), crate::tiff::compressed(&image, Compression::Uncompressed)];
+    let bmp = file(image, ImageFormat::Bmp);
+    for source in &lossless {
+        for query in
+            ["crop=9,9,90,90&fmt=png", "crop=0,0,2000,300&w=100&fmt=png", "flip&crop=0,1900,99,99&fmt=png"]
+        {
+            assert_alike(&pixels(source, query), &pixels(&bmp, query), 0, query);
+        }
+        assert!(questions(source, "crop=0,0,9,9") + 10 < questions(source, "crop=0,1990,9,9"));
+        assert_eq!(attempt(&source[..source.len() * 3 / 4], "crop=0,0,9,9").unwrap_err().status(), 422);
+    }
+}
+
+#[test]
 fn a_file_too_short_for_its_size_is_refused_from_its_header() {
     let mut jpeg = jpeg(&gradient(16, 16), |encoder| encoder.set_progressive(true));
     let frame = jpeg.windows(2).position(|marker| marker == [0xFF, 0xC2]).unwrap();

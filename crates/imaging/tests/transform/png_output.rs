@@ -32,13 +32,13 @@ fn scattered(width: u32, height: u32, colours: usize, colour: fn(usize) -> [u8; 
 fn takes_the_fewest_bits_that_hold_the_colours() {
     use {BitDepth::*, ColorType::*};
     let colour = |index: usize| [index as u8, (index >> 8) as u8, (index * 37) as u8, 255];
-    let grey = |index: usize| [index as u8, index as u8, index as u8, 255];
+    let grey = |index: usize| [15 * index as u8, 15 * index as u8, 15 * index as u8, 255];
     let faded = |index: usize| [9, index as u8, 0, [255, 0, 255, 255, 255, 255, 255, 255][index % 8]];
     let cases: [(usize, fn(usize) -> [u8; 4], _); 9] = [
         (2, colour, (Indexed, One)),
         (4, faded, (Indexed, Two)),
         (5, colour, (Indexed, Four)),
-        (16, grey, (Indexed, Four)),
+        (2, grey, (Indexed, One)),
         (17, grey, (Grayscale, Eight)),
         (256, colour, (Indexed, Eight)),
         (256, faded, (Indexed, Eight)),

@@ -15,7 +15,7 @@ use tiff::decoder::{Decoder, Limits};
 use tiff::tags::Tag;
 
 use super::rows::{Packing, Rows};
-use super::{Cost, Frame, Header, Pixels, Scale, Source};
+use super::{Cost, Frame, Header, Pixels, Scale, Source, Unused};
 use crate::geometry::{Orientation, Size};
 use crate::stop::Pace;
 use crate::{Error, Stop};
@@ -32,6 +32,7 @@ struct Tiff<'a> {
     packing: Packing,
     chunks: Chunks,
     samples: Samples,
+    unused: Unused,
 }
 
 pub fn open(file: &[u8]) -> Result<Source<'_>, Error> {
@@ -55,7 +56,7 @@ pub fn open(file: &[u8]) -> Result<Source<'_>, Error> {
         lossless: samples.suit_drawings(),
         may_have_alpha: packing.has_alpha,
     };
-    let pixels = Box::new(Tiff { file, packing, chunks, samples });
+    let pixels = Box::new(Tiff { file, packing, chunks, samples, unused: Unused::default() });
     Ok(Source { header, format: None, animation: None, pixels })
 }
 
@@ -69,6 +70,10 @@ impl Tiff<'_> {
 }
 
 impl Pixels for Tiff<'_> {
+    fn leave_out(&mut self, unused: Unused) {
+        self.unused = unused;
+    }
+
     fn cost(&self, shrink: f64) -> Cost {
         let (eighths, packing) = self.plan(shrink);
         let cost = packing.cost(shrink * f64::from(eighths) / 8.0, self.chunks.memory());
@@ -77,15 +82,19 @@ impl Pixels for Tiff<'_> {
 
     fn next_frame(&mut self, shrink: f64, stop: Stop<'_>) -> Result<Frame, Error> {
         let (eighths, packing) = self.plan(shrink);
-        let Self { file, chunks, samples, .. } = self;
+        let Self { file, chunks, samples, unused, .. } = self;
         chunks.scale(eighths);
         let mut pace = Pace::new(stop);
         let scale = f64::from(eighths) / 8.0;
-        let mut rows = Rows::new(packing, shrink * scale, stop);
+        let mut rows = Rows::new(packing, shrink * scale, stop)
+            .until(unused.rows_from.map(|row| (f64::from(row) * scale) as u32));
         let (mut row, mut levels) = (vec![0; packing.row_bytes()], Vec::new());
         for band in 0..chunks.bands() {
+            if rows.missing() == 0 {
+                break;
+            }
             let band = chunks.read_band(band, file, &mut pace, stop)?;
-            for y in 0..band.rows {
+            for y in 0..band.rows.min(rows.missing() as usize) {
                 for chunk in &band.chunks {
                     samples.place(chunk, y, &mut levels, &mut row);
                 }

@@ -20,7 +20,7 @@ use layout::Layout;
 const CHUNK_BYTES: usize = 128 << 10;
 
 /// The sample is made of bands of this many rows.
-const BAND_ROWS: usize = 4;
+const BAND_ROWS: usize = 5;
 const BANDS: Range<usize> = 4..64;
 
 #[derive(Clone, Copy)]
@@ -28,48 +28,43 @@ struct Method {
     predicts: bool,
     strategy: Strategy,
     level: i32,
+    /// For [`Effort::Small`], though not for its sample.
+    thorough_level: i32,
+    /// The share of the bytes that it must save to be worth its time.
+    price: f64,
 }
 
-impl Method {
-    /// The quickest first, and last the only one that suits a palette.
-    fn all(effort: Effort) -> [Self; 4] {
-        let (predicted, plain) = if effort == Effort::Fast { (4, 6) } else { (7, 8) };
-        [
-            (true, Strategy::HuffmanOnly, 1),
-            (true, Strategy::Rle, 1),
-            (true, Strategy::Default, predicted),
-            (false, Strategy::Default, plain),
-        ]
-        .map(|(predicts, strategy, level)| Self { predicts, strategy, level })
-    }
-}
+/// The only one that suits a palette.
+const PLAIN: Method =
+    Method { predicts: false, strategy: Strategy::Default, level: 6, thorough_level: 8, price: 0.02 };
+
+const METHODS: [Method; 4] = [
+    Method { predicts: true, strategy: Strategy::HuffmanOnly, price: 0.0, ..PLAIN },
+    Method { predicts: true, strategy: Strategy::Rle, ..PLAIN },
+    Method { predicts: true, strategy: Strategy::Default, level: 4, thorough_level: 6, price: 0.08 },
+    PLAIN,
+];
 
 pub fn encode(raster: &Raster, effort: Effort, icc: Option<&[u8]>, stop: Stop<'_>) -> Result<Vec<u8>, Error> {
     let direct = Layout::direct(raster, icc.is_some());
     let indexed = direct.indexed(stop)?;
-    let methods = Method::all(effort);
-    let ways = methods.map(|method| (&direct, method));
-    let height = raster.planes[0].height();
-    // A later way must save this share of the bytes to be worth its time.
-    let (bands, margin) = match effort {
-        Effort::Fast => (sample(height, 32), 0.02),
-        Effort::Small => (sample(height, 6), 0.0),
-    };
-    let share = bands.iter().map(Range::len).sum::<usize>() as f64 / height as f64;
+    let (height, is_fast) = (raster.planes[0].height(), effort == Effort::Fast);
+    let bands = sample(height, if is_fast { 32 } else { 12 });
 
-    let (mut best, mut least) = (ways[0], f64::INFINITY);
-    for (layout, method) in indexed.iter().map(|layout| (layout, methods[3])).chain(ways) {
-        let mut bytes = layout.palette_bytes() as f64;
-        compress(layout, method, bands.iter().cloned(), stop, |part| {
-            bytes += part.len() as f64 / share;
-            Ok(())
-        })?;
-        if bytes < least * (1.0 - margin) {
-            (best, least) = ((layout, method), bytes);
+    let (mut best, mut least) = ((&direct, PLAIN), f64::INFINITY);
+    let ways = METHODS.map(|method| (&direct, method));
+    for (layout, method) in indexed.iter().map(|layout| (layout, PLAIN)).chain(ways) {
+        let price = if is_fast { method.price } else { 0.0 };
+        let cost = (1.0 + price) * estimate(layout, method, &bands, height, stop)?;
+        if cost < least {
+            (best, least) = ((layout, method), cost);
         }
     }
 
-    let (layout, method) = best;
+    let (layout, mut method) = best;
+    if !is_fast {
+        method.level = method.thorough_level;
+    }
     let mut info = layout.info();
     info.icc_profile = icc.map(Into::into);
     let mut file = Vec::new();
@@ -89,10 +84,35 @@ fn sample(height: usize, every: usize) -> Vec<Range<usize>> {
     (0..count).map(|band| top(band)..height.min(top(band) + BAND_ROWS)).collect()
 }
 
+/// The bytes that all `height` rows would take.
+fn estimate(
+    layout: &Layout<'_>,
+    method: Method,
+    bands: &[Range<usize>],
+    height: usize,
+    stop: Stop<'_>,
+) -> Result<f64, Error> {
+    let measure = |most_rows: usize| {
+        let bands = bands.iter().map(|band| band.start..band.end.min(band.start + most_rows));
+        let mut bytes = 0;
+        compress(layout, method, bands.clone(), stop, |part| {
+            bytes += part.len();
+            Ok(())
+        })?;
+        Ok::<_, Error>((bytes as f64, bands.map(|band| band.len()).sum::<usize>() as f64))
+    };
+    let (bytes, rows) = measure(BAND_ROWS)?;
+    // A band's first row finds no repeats in the rows above it, so it says little of the others.
+    let is_misled = method.strategy == Strategy::Default && rows < height as f64;
+    let (first_bytes, first_rows) = if is_misled { measure(1)? } else { (0.0, 0.0) };
+    let of_row = (bytes - first_bytes).max(0.0) / (rows - first_rows);
+    Ok(layout.palette_bytes() as f64 + first_bytes / first_rows.max(1.0) + of_row * height as f64)
+}
+
 /// Hands over, in parts, one zlib stream of these rows.
 fn compress(
     layout: &Layout<'_>,
-    Method { predicts, strategy, level }: Method,
+    Method { predicts, strategy, level, .. }: Method,
     bands: impl Iterator<Item = Range<usize>>,
     stop: Stop<'_>,
     mut take: impl FnMut(&[u8]) -> Result<(), Error>,
