@@ -23,6 +23,7 @@ fi
 [ samples/chart.gif -nt "$COLDGATE" ] || "$COLDGATE" samples samples >/dev/null
 cp "$demo/nginx.conf" "$demo/index.html" .
 ln -sfn "$COLDGATE_MODULE" ngx_http_coldgate_module.so
+[ -s purge-token ] || (umask 077; od -An -N16 -tx1 /dev/urandom | tr -d ' ' >purge-token)
 echo "listen 127.0.0.1:$PORT;" >listen.conf
 # Workers stay the user who ran this, so that they can read what that user can.
 if [ "$(id -u)" = 0 ]; then echo "user $(id -un) $(id -gn);"; fi >user.conf
@@ -47,4 +48,5 @@ ulimit -Sn "$(ulimit -Hn)"
 nginx=("$NGINX_BINARY" -p "$PWD/" -c nginx.conf -e stderr)
 "${nginx[@]}" -t -q
 echo "coldgate is at http://127.0.0.1:$PORT/ (Ctrl-C stops it; the access log is $PWD/access.log)"
+echo "It also serves /status, /metrics, /health and /purge, whose token is in $PWD/purge-token"
 exec "${nginx[@]}"

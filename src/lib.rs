@@ -3,11 +3,15 @@
 //! Start at [`visit`], which is the life of a request. `docs/architecture.md` has the overview.
 
 mod config;
+mod disk;
 mod gate;
 mod image;
+mod meter;
 mod nginx;
 mod origin;
+mod purge;
 mod reply;
+mod service;
 mod variables;
 mod visit;
 mod worker;

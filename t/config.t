@@ -82,6 +82,16 @@ refused location("$proxy $_->[0];"), $_->[1] for
     ['image_transform files', 'is "files" where there is a "proxy_pass"'],
     ['image_transform on; slice 1m', 'cannot work with "slice"'],
     ['image_transform on; proxy_store on', 'cannot work with "proxy_store"'];
+refused location($_->[0]), $_->[1] for
+    ['cold_purge;', 'invalid number of arguments in "cold_purge"'],
+    ['cold_purge token=;', 'the token is empty'],
+    ['cold_purge token=$http_token;', 'the token cannot be a variable'],
+    ['cold_purge token=file:missing;', 'cannot read'],
+    ['cold_status on;', 'invalid number of arguments in "cold_status"'],
+    ['cold_status; cold_metrics;', 'another content handler is in the same location'],
+    ["cold_health; $proxy", 'another content handler is in the same location'];
+my (undef, $said) = Coldgate::Setup::check_config(location('cold_purge hunter2;'));
+ok $said =~ /no "token=SECRET"/ && $said !~ /hunter2/, 'a token is not quoted';
 refused 'slice 1m; ' . location('image_transform files;'), 'cannot work with "slice"';
 refused location('image_transform on;'), 'is "on" where there is no "proxy_pass"';
 refused location('image_transform on; fastcgi_pass 127.0.0.1:1;'), 'is "on" where there is no "proxy_pass"';

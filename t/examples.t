@@ -50,6 +50,21 @@ is scalar(fetches()), 1;
 get("/img/$_.jpg?w=30", port => $ENV{TEST_NGINX_SPARE}) for 1 .. 9;
 cmp_ok connections(), '<=', 3, 'sources come over kept connections';
 
+=== the operators' locations, and X-Priority
+--- http_config
+include $TEST_NGINX_SCRATCH/images.conf;
+--- config
+--- scenario
+my @port = (port => $ENV{TEST_NGINX_SPARE});
+is join(' ', map { get($_, @port)->status } qw(/status /metrics /health)), '200 200 200';
+is join(' ', map { get($_, @port, from => '127.0.0.2')->status } qw(/status /metrics /health)), '403 403 200';
+for my $file (glob 'nginx-conf/*.conf nginx-conf/demo/*.conf') {
+    my @lines = lines($file);
+    my @handlers = grep { /cold_(status|metrics);/ } @lines;
+    ok @handlers >= 2 && !grep({ !/allow 127.0.0.1; allow ::1; deny all;/ } @handlers), "$file answers loopback only";
+    is join('', grep { /limit_cold zone/ && !/priority=\$http_x_priority/ } @lines), '';
+}
+
 === image-server.conf
 --- http_config
 include $TEST_NGINX_SCRATCH/image-server.conf;

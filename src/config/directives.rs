@@ -9,12 +9,14 @@ use coldgate_admission::retry::{Jitter, Retry};
 use coldgate_imaging::Effort;
 
 use super::words::{Outcome, Parameters, flag, one_of, or_auto, percent, pixels, positive, store, valid};
-use super::{LimitCold, Placed, image_directives as image};
+use super::{LimitCold, Placed, image_directives as image, service_directives as service};
 use crate::gate::{Zone, ZoneLimits};
+use crate::meter::Meter;
 use crate::nginx::Arguments::{self, Many, One};
 use crate::nginx::Context::{self, Anywhere, Http, Location};
 use crate::nginx::log::Level;
-use crate::nginx::{Conf, Directive, SharedZone, wakeup};
+use crate::nginx::{Conf, Directive, SharedZone, seconds};
+use crate::service::Service;
 
 const fn directive(
     name: &'static CStr,
@@ -35,7 +37,7 @@ macro_rules! simple {
     };
 }
 
-pub static DIRECTIVES: [Directive; 32] = [
+pub static DIRECTIVES: [Directive; 36] = [
     directive(c"limit_cold_zone", Http, Many, limit_cold_zone),
     directive(c"limit_cold", Anywhere, Many, limit_cold),
     simple!(c"limit_cold_dry_run", dry_run, flag),
@@ -57,11 +59,7 @@ pub static DIRECTIVES: [Directive; 32] = [
     simple!(c"limit_cold_retry_after", retry_after, |conf, word| positive(conf.millis(word))),
     simple!(c"limit_cold_message", message, |_, word| Some(word.into())),
     simple!(c"limit_cold_share_authorized", share_authorized, flag),
-    simple!(c"cold_grace", grace, |conf, word| if word == "off" {
-        Some(None)
-    } else {
-        conf.seconds(word).map(Some)
-    }),
+    simple!(c"cold_grace", grace, |_, word| if word == "off" { Some(None) } else { seconds(word).map(Some) }),
     directive(c"cold_ttl_jitter", Anywhere, One, |conf, words| {
         let share =
             if words == ["off"] { Some(0.0) } else { percent(words[0]).filter(|&share| share < 100.0) };
@@ -77,6 +75,10 @@ pub static DIRECTIVES: [Directive; 32] = [
     }),
     directive(c"cold_retry", Anywhere, Many, cold_retry),
     directive(c"cold_breaker", Anywhere, Many, cold_breaker),
+    directive(c"cold_metrics", Location, Arguments::None, |conf, _| service::serve(conf, Service::Metrics)),
+    directive(c"cold_status", Location, Arguments::None, |conf, _| service::serve(conf, Service::Status)),
+    directive(c"cold_health", Location, Arguments::None, |conf, _| service::serve(conf, Service::Health)),
+    directive(c"cold_purge", Location, One, service::purge),
     directive(c"image_transform", Location, One, image::transform),
     directive(c"image_formats", Anywhere, Many, image::formats),
     directive(c"image_quality", Anywhere, Many, image::quality),
@@ -87,7 +89,7 @@ pub static DIRECTIVES: [Directive; 32] = [
     simple!(c"image_max_bytes", image_max_bytes, |conf, word| positive(conf.size(word))),
     simple!(c"image_max_pixels", image_max_pixels, |_, word| positive(pixels(word))),
     simple!(c"image_timeout", image_timeout, |conf, word| positive(conf.millis(word))),
-    simple!(c"image_cache_valid", image_cache_valid, |conf, word| positive(conf.seconds(word))),
+    simple!(c"image_cache_valid", image_cache_valid, |_, word| positive(seconds(word))),
     simple!(c"image_dialect", image_dialect, |_, word| word.parse().ok()),
     directive(c"image_options", Anywhere, One, image::options),
     directive(c"image_widths", Anywhere, Many, image::widths),
@@ -134,8 +136,7 @@ fn limit_cold_zone(conf: &Conf, words: &[&str]) -> Outcome {
     }
     let memory =
         SharedZone::declare(conf, name, size as usize).ok_or(format!("the name \"{name}\" is taken"))?;
-    wakeup::create().map_err(|error| format!("eventfd() failed ({error})"))?;
-    zones.push(Rc::new(Zone::new(name, memory, limits)));
+    zones.push(Rc::new(Zone::new(name, memory, limits, Meter::declare(conf, name)?)));
     conf.main().used.set(true);
     Ok(())
 }

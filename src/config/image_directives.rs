@@ -5,7 +5,7 @@ use std::sync::Arc;
 use coldgate_imaging::{Format, Grammar, Params, Placement, Quality, SourceParams, Watermark};
 
 use super::Placed;
-use super::words::{Outcome, Parameters, items, one_of, percent, store, valid};
+use super::words::{Outcome, Parameters, items, one_of, percent, secret, store, valid};
 use crate::image::Supply;
 use crate::nginx::Conf;
 
@@ -76,16 +76,7 @@ pub fn source_params(conf: &Conf, words: &[&str]) -> Outcome {
 pub fn signing_key(conf: &Conf, words: &[&str]) -> Outcome {
     let value = match words {
         ["off"] => None,
-        [id, secret] => Some((
-            id.to_string(),
-            match secret.strip_prefix("file:") {
-                // An editor ends the line, and may start the file with a byte order mark.
-                Some(path) => conf
-                    .read(path)
-                    .map(|text| text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text).trim_ascii().to_vec())?,
-                None => secret.as_bytes().to_vec(),
-            },
-        )),
+        [id, word] => Some((id.to_string(), secret(conf, word)?)),
         _ => return Err("invalid number of arguments".into()),
     };
     conf.main().used.set(true);

@@ -4,6 +4,7 @@ mod directives;
 mod image_directives;
 mod image_plan;
 mod plan;
+mod service_directives;
 mod words;
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -12,6 +13,7 @@ use std::num::NonZeroUsize;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use coldgate_admission::disks::Disks;
 use coldgate_admission::origins::Breaker;
 use coldgate_admission::retry::Retry;
 use coldgate_imaging::{Dialect, Effort, Format, Params, Quality, SourceParams, Watermark};
@@ -20,8 +22,11 @@ pub use self::directives::DIRECTIVES;
 pub use self::plan::{Plan, merge};
 use crate::gate::Zone;
 use crate::image::{Reader, Supply};
+use crate::meter::Meter;
 use crate::nginx::log::Level;
-use crate::nginx::{Conf, Guards, SharedFlags, SharedZone, Template, Tls, Upstreams};
+use crate::nginx::{Conf, Guards, SharedFlags, SharedZone, Template, Tls, Upstreams, wakeup};
+use crate::purge::{self, Sites};
+use crate::service::Service;
 
 /// What holds for all of `http`.
 #[derive(Default)]
@@ -35,15 +40,25 @@ pub struct MainConf {
     pub ledger: OnceCell<SharedZone>,
     /// The cores that nginx may use, counted before `worker_cpu_affinity` pins a worker to one.
     pub cores: OnceCell<NonZeroUsize>,
+    /// The memory of the retry budgets and breakers, if any location has either.
+    pub origins: OnceCell<Rc<SharedZone>>,
+    /// The meter of the module's locations that have no gate, if there are any.
+    pub ungated: OnceCell<Rc<Meter>>,
+    pub sites: RefCell<Sites>,
     /// Whether any of the module's directives has been read.
     used: Cell<bool>,
     upstreams: OnceCell<Upstreams>,
     flags: SharedFlags,
-    /// The memory of the retry budgets and breakers, if any location has either.
-    origins: OnceCell<Rc<SharedZone>>,
+    common: OnceCell<Common>,
     /// By the file of certificates that each trusts. Reading one is slow.
     tls: RefCell<BTreeMap<Vec<u8>, Option<Tls>>>,
     last_checks: RefCell<Vec<Check>>,
+}
+
+/// The shared memory that every configuration has, so that old workers are ready for what a reload adds.
+pub struct Common {
+    pub purges: SharedZone,
+    pub disks: SharedZone,
 }
 
 /// Gives the message if something is wrong.
@@ -54,6 +69,11 @@ impl MainConf {
     pub fn is_used(&self) -> bool {
         self.used.get()
     }
+
+    /// Call it only if the module `is_used`.
+    pub fn common(&self) -> &Common {
+        self.common.get().expect("the module is in use")
+    }
 }
 
 /// Runs once `http` has been read, before its blocks are merged.
@@ -61,6 +81,12 @@ pub fn prepare(conf: &Conf) -> Result<(), String> {
     let main = conf.main();
     if main.is_used() {
         main.upstreams.get_or_init(|| Upstreams::discover(conf));
+        wakeup::create().map_err(|error| format!("eventfd() failed ({error})"))?;
+        let common = Common {
+            purges: SharedZone::with_room(conf, "coldgate:purges", purge::NEWS_BYTES)?,
+            disks: SharedZone::with_room(conf, "coldgate:disks", Disks::BYTES)?,
+        };
+        main.common.get_or_init(|| common);
         // This follows the cgroup's CPU quota, v1 or v2.
         main.cores.get_or_init(|| std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN));
     }
@@ -98,6 +124,7 @@ macro_rules! location_conf {
             $($list: RefCell<Vec<$item>>,)*
             /// A directive written in this very block that does nothing without `limit_cold`.
             needs_gate: OnceCell<Placed<&'static str>>,
+            service: OnceCell<Placed<Service>>,
             plan: OnceCell<Plan>,
             reader: OnceCell<Rc<Reader>>,
             access: OnceCell<Access>,
@@ -153,6 +180,11 @@ impl LocationConf {
     /// What the module does in this location, if anything.
     pub fn plan(&self) -> Option<&Plan> {
         self.plan.get()
+    }
+
+    /// The handler for operators that it has instead, if any.
+    pub fn service(&self) -> Option<&Service> {
+        self.service.get().map(|service| &service.value)
     }
 
     /// How its URLs are read. Every block has one, provided that the module is used anywhere.

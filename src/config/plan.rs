@@ -2,16 +2,23 @@
 
 use std::rc::Rc;
 
-use super::{Access, LimitCold, LocationConf, Placed, image_plan};
+use coldgate_imaging::Dialect;
+
+use super::{Access, LimitCold, LocationConf, Placed, image_plan, service_directives};
 use crate::gate::{self, Zone};
+use crate::meter::Meter;
 use crate::nginx::log::Level;
-use crate::nginx::{Conf, Handler, Neighbours, SharedZone};
+use crate::nginx::{Conf, Handler, Neighbours, SharedZone, Upstreams};
+use crate::purge::{Reach, Site};
 use crate::{image, origin};
 
 /// What the module does in one location.
 pub struct Plan {
     /// The content handler that the module stands in front of.
     pub handler: Handler,
+    /// Whether that is the proxy module's.
+    pub is_proxy: bool,
+    pub meter: Rc<Meter>,
     pub gate: Option<gate::Rule>,
     pub image: Option<image::Rule>,
     /// `cold_grace`, in seconds.
@@ -34,11 +41,22 @@ pub fn merge(conf: &Conf, parent: &LocationConf) -> Result<(), String> {
         is_catch_all: is_catch_all && !neighbours.is_clause() && !neighbours.is_internal(),
     });
 
+    if let Some(service) =
+        parent.service.get().filter(|_| neighbours.is_clause() && !neighbours.has_handler())
+    {
+        own.service.get_or_init(|| service.clone());
+        neighbours.take_over();
+    }
+    if let Some(Placed { place, .. }) = own.service.get().filter(|_| !neighbours.is_taken_over()) {
+        return Err(format!("{} in {place}", service_directives::RIVAL));
+    }
+
     let limit = own.limit_cold.get().and_then(Placed::if_on);
     let zone = limit.map(|(limit, place)| find_zone(conf, limit, place)).transpose()?;
     let transform = own.image_transform.get().and_then(Placed::if_on);
     let mut handler = neighbours.upstream_handler(upstreams);
-    if neighbours.is_clause() && !neighbours.has_handler() {
+    let is_borrowed = neighbours.is_clause() && !neighbours.has_handler();
+    if is_borrowed {
         // The location's own handler runs, with this block's settings.
         handler = parent.plan().map(|plan| plan.handler);
     } else if let Some((&supply, place)) = transform {
@@ -86,10 +104,40 @@ pub fn merge(conf: &Conf, parent: &LocationConf) -> Result<(), String> {
         let early_refresh =
             gate.as_ref().is_some_and(|gate| !gate.dry_run) && own.early_refresh.get() == Some(&true);
         let origin = gate.as_ref().map(|gate| origin_rule(conf, gate)).transpose()?.flatten();
-        own.plan.get_or_init(|| Plan { handler, gate, image, grace, ttl_jitter, early_refresh, origin });
+        let meter = gate.as_ref().map_or_else(|| ungated_meter(conf), |gate| Ok(gate.zone.meter.clone()))?;
+        let is_proxy = upstreams.is_proxy(handler);
+        let plan = Plan { handler, is_proxy, meter, gate, image, grace, ttl_jitter, early_refresh, origin };
+        if !is_borrowed {
+            add_site(conf, upstreams, &plan);
+        }
+        own.plan.get_or_init(|| plan);
         neighbours.take_over();
     }
     Ok(())
+}
+
+fn ungated_meter(conf: &Conf) -> Result<Rc<Meter>, String> {
+    let meters = &conf.main().ungated;
+    let meter = meters.get().cloned().map_or_else(|| Meter::declare(conf, "").map(Rc::new), Ok)?;
+    Ok(Rc::clone(meters.get_or_init(|| meter)))
+}
+
+/// Makes the location known to `cold_purge`, if it has a cache.
+fn add_site(conf: &Conf, upstreams: &Upstreams, plan: &Plan) {
+    let neighbours = Neighbours(conf);
+    let Some(caching) = neighbours.caching(upstreams, plan.handler) else { return };
+    let name = neighbours.location().unwrap_or_default();
+    let reach = match neighbours.is_chosen_by_name() {
+        _ if neighbours.is_clause() || neighbours.is_internal() || name.starts_with('@') => Reach::Hidden,
+        true if neighbours.is_exact() => Reach::Exact,
+        true => Reach::Prefix,
+        false => Reach::Regex,
+    };
+    let supply = plan.image.as_ref().map(|rule| rule.supply);
+    let carries_paths =
+        plan.image.as_ref().is_some_and(|rule| rule.reader.grammar.dialect != Dialect::Native);
+    let site = Site { block: neighbours.block(), name, reach, caching, supply, carries_paths };
+    conf.main().sites.borrow_mut().add(site, || neighbours.server_names());
 }
 
 impl<T> Placed<Option<T>> {

@@ -37,6 +37,12 @@ pub fn valid<T>(word: &str, parsed: Option<T>) -> Result<T, String> {
     parsed.ok_or(format!("invalid value \"{word}\""))
 }
 
+/// `SECRET`, or `file:PATH`. An editor ends the line, and may start the file with a byte order mark.
+pub fn secret(conf: &Conf, word: &str) -> Result<Vec<u8>, String> {
+    let Some(path) = word.strip_prefix("file:") else { return Ok(word.into()) };
+    conf.read(path).map(|text| text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text).trim_ascii().to_vec())
+}
+
 /// The items of a list, whether spaces or commas part them.
 pub fn items<'w>(words: &[&'w str]) -> impl Iterator<Item = &'w str> {
     words.iter().flat_map(|word| word.split([',', ' '])).filter(|item| !item.is_empty())

@@ -41,15 +41,17 @@ impl Seat {
 
     pub fn class(&self, request: Request<'_>) -> Class {
         *self.class.get_or_init(|| {
-            let value =
-                |template: Option<Template>| template.map_or(&[][..], |template| template.evaluate(request));
-            let priority = match value(self.rule.priority) {
+            let priority = match value(self.rule.priority, request) {
                 _ if request.is_background() => Priority::Refresh,
                 value if value.trim_ascii().eq_ignore_ascii_case(b"low") => Priority::Low,
                 _ => Priority::Live,
             };
-            Class { tenant: xxh3_64(value(self.rule.tenant)), priority }
+            Class { tenant: xxh3_64(self.tenant(request)), priority }
         })
+    }
+
+    pub fn tenant<'r>(&self, request: Request<'r>) -> &'r [u8] {
+        value(self.rule.tenant, request)
     }
 
     /// Call it before looking into the cache: fills that end from now on concern this request.
@@ -124,6 +126,11 @@ impl Seat {
         Followers { rule: self.rule, leader: self.ticket.get() }
     }
 
+    /// Whether the fill of `key` has outlasted `proxy_cache_lock_age`, and nobody has noted that before.
+    pub fn note_aged_lock(&self, key: Key) -> bool {
+        self.rule.zone.with(|gate| gate.note_aged_lock(key))
+    }
+
     pub fn has_long_queue(&self) -> bool {
         self.rule.zone.with(|gate| gate.has_long_queue())
     }
@@ -178,6 +185,10 @@ impl Seat {
         let place = self.rule.zone.lines.borrow_mut().join(topic, self.since.get(), Rc::clone(&waiter));
         self.line.replace(Some((topic, place, waiter)));
     }
+}
+
+fn value(template: Option<Template>, request: Request<'_>) -> &[u8] {
+    template.map_or(&[], |template| template.evaluate(request))
 }
 
 /// The backstop for a panic: the request's pool is the last thing to go.

@@ -5,8 +5,10 @@ use std::num::NonZeroU32;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::SeqCst;
 
-use coldgate_admission::{Cursor, Ending, Gate, Limits, Lines, Millis, Notice, sizing};
+use coldgate_admission::{Cursor, Ending, Gate, Limits, Lines, Load, Millis, Notice, sizing};
+use coldgate_telemetry::Gauges;
 
+use crate::meter::Meter;
 use crate::nginx::log::{self, Level};
 use crate::nginx::{Event, SharedZone, process, release_orphan, wakeup};
 
@@ -37,6 +39,7 @@ impl Waiter {
 
 pub struct Zone {
     pub name: String,
+    pub meter: Rc<Meter>,
     limits: ZoneLimits,
     memory: SharedZone,
     slot_bytes: Cell<u64>,
@@ -49,9 +52,10 @@ pub struct Zone {
 }
 
 impl Zone {
-    pub fn new(name: &str, memory: SharedZone, limits: ZoneLimits) -> Self {
+    pub fn new(name: &str, memory: SharedZone, limits: ZoneLimits, meter: Meter) -> Self {
         Self {
             name: name.into(),
+            meter: meter.into(),
             limits,
             memory,
             slot_bytes: PROXY_SLOT_BYTES.into(),
@@ -133,6 +137,13 @@ impl Zone {
             };
             lines.call(cursor, notice).iter().for_each(|waiter| waiter.tell(news));
         }
+    }
+
+    /// What it holds now, added to `common`.
+    pub fn gauges(&self, common: Gauges) -> Gauges {
+        let Load { limits: Limits { slots, queue, .. }, working, refreshing, queued, keys } =
+            self.with(|gate| gate.load());
+        Gauges { slots, queue, working, refreshing, queued, keys_in_flight: keys, ..common }
     }
 
     /// Takes back what dead workers held.

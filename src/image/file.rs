@@ -22,7 +22,7 @@ pub struct FileStamp {
 impl FileStamp {
     /// Of the request's own file, or of `other` beside it.
     pub fn of(request: Request<'_>, other: Option<&[u8]>, rule: &Rule) -> Result<Self, Problem> {
-        let file = MappedFile::of(request, other);
+        let file = MappedFile::find(request, other).ok_or_else(Problem::unreadable)?;
         let metadata = file.metadata().and_then(|metadata| match metadata.is_file() {
             true => Ok(metadata),
             false => Err(ErrorKind::IsADirectory.into()),

@@ -3,8 +3,8 @@
 use coldgate_imaging::Origin;
 
 use super::problem::Problem;
-use crate::nginx::Request;
 use crate::nginx::log::Level;
+use crate::nginx::{Question, Request};
 
 /// A path that no rule is about.
 const ANY_PATH: &[u8] = b"/coldgate-any-path";
@@ -20,10 +20,10 @@ pub fn check(request: Request<'_>, origin: &Origin) -> Result<(), Problem> {
 }
 
 fn is_open(request: Request<'_>, path: &[u8], escaped: &[u8]) -> Option<bool> {
-    let probe = request.probe(path, escaped)?;
+    let probe = request.probe(Question { path, escaped, ..Question::default() })?;
     let (own, reached) = (request.location().access()?, probe.request.location().access()?);
     // `location / { return 404; }` says nothing of any one path.
-    let stops_all =
-        || reached.is_catch_all && request.probe(ANY_PATH, ANY_PATH).is_some_and(|any| any.was_stopped);
+    let any = Question { path: ANY_PATH, escaped: ANY_PATH, ..Question::default() };
+    let stops_all = || reached.is_catch_all && request.probe(any).is_some_and(|any| any.was_stopped);
     Some((!probe.was_stopped || stops_all()) && own.guards.include(&reached.guards))
 }

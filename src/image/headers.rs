@@ -27,7 +27,12 @@ pub fn state_lifetime(exchange: &Exchange, authenticated: bool, expires: Option<
         }
         CacheControl::parse(operators)
     } else {
-        let until = exchange.cache().map(|cache| cache.valid_until()).filter(|&until| until > 0);
+        // A soft purge has cut short the lifetime that the stored headers state.
+        let is_cached = exchange.answer().is_some_and(|answer| answer.cached);
+        let until = exchange.cache().map(|cache| {
+            cache.softened().filter(|_| is_cached).map_or(cache.valid_until(), |(fresh, _)| fresh)
+        });
+        let until = until.filter(|&until| until > 0);
         until.map_or(own, |until| lifetime::shortened(own, until.saturating_sub(process::unix_time())))
     };
     let stated = if authenticated { lifetime::made_private(stated) } else { stated };

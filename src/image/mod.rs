@@ -21,10 +21,10 @@ use std::rc::Rc;
 use coldgate_imaging::Settings;
 
 pub use self::budget::ZONE_BYTES;
+pub use self::fetch::locate;
 pub use self::job::{reserved_memory, start_pool, stop_pool};
 pub use self::order::{Order, Progress, Turn};
-
-pub use self::reader::Reader;
+pub use self::reader::{Reader, Wish};
 use crate::nginx::Tls;
 
 /// Where a location's own sources come from.

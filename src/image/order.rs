@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use coldgate_imaging::{Format, Origin};
+use coldgate_telemetry::Event;
 
 use super::fetch::Fetch;
 use super::file::FileStamp;
@@ -19,7 +20,7 @@ use super::{Rule, Supply, guard, headers};
 use crate::config::Plan;
 use crate::gate::Seat;
 use crate::nginx::log::Level;
-use crate::nginx::{Code, Exchange, Request, process};
+use crate::nginx::{Answer, Code, Exchange, Request, process};
 use crate::origin::{Failure, Name};
 use crate::reply::send_uncacheable;
 
@@ -30,6 +31,7 @@ pub struct Order {
     deadline: Cell<u64>,
     fetch: OnceCell<Rc<Fetch>>,
     report: OnceCell<Arc<Report>>,
+    awaits_pool: Cell<bool>,
 }
 
 /// The circumstances in which an order gets its turn.
@@ -84,6 +86,7 @@ impl Order {
             deadline: 0.into(),
             fetch: OnceCell::new(),
             report: OnceCell::new(),
+            awaits_pool: false.into(),
         })
     }
 
@@ -154,6 +157,7 @@ impl Order {
 
             report: Arc::clone(report),
         });
+        self.awaits_pool.set(job.is_ok());
         match job::submit(job, report) {
             Ok(socket) => Progress::Submitted(socket, self.deadline.get().saturating_sub(process::now())),
             Err(error) => {
@@ -165,9 +169,14 @@ impl Order {
         }
     }
 
-    /// Acts on what the job has to tell, now that its response has arrived.
-    pub fn hear_report(&self, exchange: &Exchange) {
-        let (Some(report), request) = (self.report.get(), exchange.request()) else { return };
+    /// Whether the pool has a job of it, and has yet to answer.
+    pub fn awaits_pool(&self) -> bool {
+        self.awaits_pool.get()
+    }
+
+    /// Acts on what the job has to tell, now that its response has arrived. The result is for the meter.
+    pub fn hear_report(&self, exchange: &Exchange, answer: Answer<'_>) -> Option<Event<'static>> {
+        let (report, request) = (self.report.get()?, exchange.request());
         let took = |took: &std::time::Duration| format!("{:.3}", took.as_secs_f64());
         for (name, value) in [
             ("image_source_bytes", report.source_bytes.get().map(ToString::to_string)),
@@ -182,6 +191,15 @@ impl Order {
         }
         if let (Some(&is_remembered), Some(source)) = (report.bad_source.get(), exchange.source()) {
             Fetch::discredit(source, is_remembered);
+        }
+        match (self.awaits_pool.take(), report.error.get()) {
+            (false, _) => None,
+            (true, Some(_)) => Some(Event::TransformFailure),
+            (true, None) => Some(Event::Transform {
+                took: *report.took.get()?,
+                source_bytes: *report.source_bytes.get()? as u64,
+                result_bytes: answer.length?,
+            }),
         }
     }
 

@@ -30,14 +30,24 @@ pub struct Wish {
 
 impl Reader {
     pub fn read(&self, request: Request<'_>) -> Result<Wish, Rejection> {
+        self.read_by(&self.grammar, request, process::unix_time())
+    }
+
+    /// For an operator, whose URL may lack its signature or have expired.
+    pub fn read_unsigned(&self, request: Request<'_>) -> Result<Wish, Rejection> {
+        let open = || Grammar { keys: Vec::new(), ..self.grammar.clone() };
+        self.read_by(&self.grammar, request, 0).or_else(|_| self.read_by(&open(), request, 0))
+    }
+
+    fn read_by(&self, grammar: &Grammar, request: Request<'_>, now: u64) -> Result<Wish, Rejection> {
         let rewritten = || Cow::Owned(percent_encode(request.path(), IN_PATH).to_string().into_bytes());
-        let reading = self.grammar.read(&Asked {
+        let reading = grammar.read(&Asked {
             path: &request.original_path().map_or_else(rewritten, Cow::Borrowed),
             prefix: if self.is_prefix { self.location.as_bytes() } else { &[] },
             query: request.args(),
             preset: self.preset.map(|preset| preset.evaluate(request)),
             header: &|name| request.headers().get(name),
-            now: process::unix_time(),
+            now,
         })?;
         Ok(Wish { accepted: reading.options.negotiates().then(|| self.accepted(request)), reading })
     }
@@ -48,6 +58,13 @@ impl Reader {
 }
 
 impl Wish {
+    /// One that names a source and nothing else.
+    pub fn for_source(origin: Origin) -> Self {
+        let (options, vary, version) = Default::default();
+        let reading = Reading { options, origin, vary, content_dpr: None, expires: None, version };
+        Self { reading, accepted: None }
+    }
+
     /// The query without the image's parameters: all of it that the origin and `proxy_cache_key` get to see.
     pub fn source_args(&self) -> &[u8] {
         match &self.reading.origin {

@@ -77,6 +77,7 @@ impl Exchange {
     /// Reads the code that nginx finalises the upstream with, and frees the cache's lock.
     pub(super) fn conclude(&self, code: ngx_int_t) -> End {
         let status = self.cache().map(|cache| cache.status());
+        self.end_writing(code);
         let error_stored = self.cache().is_some_and(|cache| cache.conclude(code));
         // SAFETY: the upstream is live, and `state` is null or in the pool.
         let (last_try, header_sent) = unsafe {

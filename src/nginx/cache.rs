@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use coldgate_admission::Key;
 
 use super::sys::*;
-use super::{Exchange, cache_zone};
+use super::{CacheStore, Exchange, cache_zone};
 
 /// `$upstream_cache_status`, as far as the module tells the cases apart.
 #[derive(Clone, Copy, PartialEq)]
@@ -88,6 +88,12 @@ impl Cache<'_> {
     pub fn key(self) -> Key {
         // SAFETY: a lookup has set both.
         unsafe { Key { cache: cache_zone::id((*self.raw).file_cache), digest: (*self.raw).key } }
+    }
+
+    /// The cache that it is in.
+    pub fn store(self) -> CacheStore {
+        // SAFETY: a lookup has set it.
+        unsafe { CacheStore::new((*self.raw).file_cache) }
     }
 
     /// The text that the key is the digest of.

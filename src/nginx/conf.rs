@@ -26,8 +26,8 @@ pub enum Context {
 #[derive(Clone, Copy)]
 #[repr(u32)]
 pub enum Arguments {
+    None = NGX_CONF_NOARGS,
     One = NGX_CONF_TAKE1,
-
     Many = NGX_CONF_1MORE,
 }
 
@@ -117,12 +117,6 @@ impl Conf {
         unsafe { ngx_parse_time(&mut self.pool().text(word.as_bytes()), 0) }.try_into().ok()
     }
 
-    /// A time such as `30d` or `1y`, in seconds.
-    pub fn seconds(&self, word: &str) -> Option<u64> {
-        // SAFETY: nginx only reads the string.
-        unsafe { ngx_parse_time(&mut self.pool().text(word.as_bytes()), 1) }.try_into().ok()
-    }
-
     /// A size such as `512k` or `1g`.
     pub fn size(&self, word: &str) -> Option<u64> {
         // SAFETY: nginx only reads the string.
@@ -148,6 +142,13 @@ impl Conf {
             (ngx_http_compile_complex_value(&mut compiler) == OK).then_some(Template(compiled))
         }
     }
+}
+
+/// A time such as `30d` or `1y`, in seconds.
+pub fn seconds(word: &str) -> Option<u64> {
+    let mut text = ngx_str_t { len: word.len(), data: word.as_ptr().cast_mut() };
+    // SAFETY: nginx only reads the string, and looks at its first byte whatever its length.
+    (!word.is_empty()).then(|| unsafe { ngx_parse_time(&mut text, 1) })?.try_into().ok()
 }
 
 /// Text with variables, compiled.

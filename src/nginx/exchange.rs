@@ -14,6 +14,7 @@ use super::pool::allocated;
 use super::route::{self, Route};
 use super::sys::*;
 use super::tries::Tries;
+use super::writing::Writing;
 use super::{Answer, Code, End, Event, Handler, Request, Setback, Url, log, module};
 
 /// What becomes of a response.
@@ -77,9 +78,6 @@ pub(super) struct Original {
     finalize_request: Option<unsafe extern "C" fn(*mut ngx_http_request_t, ngx_int_t)>,
     pub process_header: Cell<Callback>,
     pub reinit_request: Callback,
-
-    pub start_body: Cell<Option<unsafe extern "C" fn(*mut c_void) -> ngx_int_t>>,
-    pub read_body: Cell<ngx_event_pipe_input_filter_pt>,
 }
 
 /// One request and one upstream. It lives in the request's pool.
@@ -102,8 +100,7 @@ pub struct Exchange {
     pub(super) source: Cell<*const Exchange>,
     /// Whether this one fetches another's source.
     pub(super) is_source: Cell<bool>,
-    /// The most bytes of a source's body that are written to the cache.
-    pub(super) most_stored: Cell<u64>,
+    pub(super) writing: Writing,
     /// The connection's error flag, while it is hidden from a source's subrequest.
     pub(super) hidden_error: Cell<bool>,
     waker: OnceCell<Event>,
@@ -142,9 +139,6 @@ impl Exchange {
                 finalize_request: (*u).finalize_request.replace(finalize_request),
                 process_header: Cell::new(None),
                 reinit_request: (*u).reinit_request,
-
-                start_body: None.into(),
-                read_body: None.into(),
             };
             let exchange = Self {
                 conf: (*u).conf.read().into(),
@@ -158,7 +152,7 @@ impl Exchange {
                 states: 0.into(),
                 source: null::<Self>().into(),
                 is_source: false.into(),
-                most_stored: 0.into(),
+                writing: Writing::default(),
                 hidden_error: false.into(),
                 waker: OnceCell::new(),
                 closed: false.into(),

@@ -8,7 +8,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::Request;
-use super::pool::allocated;
 use super::sys::*;
 
 /// A request's file. `disable_symlinks` applies to it; `open_file_cache` does not, as that would hide a change.
@@ -20,19 +19,21 @@ pub struct MappedFile<'r> {
 
 impl<'r> MappedFile<'r> {
     /// Maps the request's URI, or else finds `other`, which starts with a slash, under the same root or alias.
-    pub fn of(request: Request<'r>, other: Option<&[u8]>) -> Self {
+    /// `None` if an `alias` meets a URI that has been rewritten.
+    pub fn find(request: Request<'r>, other: Option<&[u8]>) -> Option<Self> {
         let (mut path, mut root_len) = (ngx_str_t::empty(), 0);
         // SAFETY: the request is live. nginx returns the end of the path that it has written.
-        let end = allocated(unsafe { ngx_http_map_uri_to_path(request.raw, &mut path, &mut root_len, 0) });
+        let end = unsafe { ngx_http_map_uri_to_path(request.raw, &mut path, &mut root_len, 0) };
+        let end = Some(end).filter(|end| !end.is_null())?;
         path.len = end.addr() - path.data.addr();
         if let Some(other) = other {
             // SAFETY: the path starts with the root.
             path = request.pool().text(&[&unsafe { bytes(path) }[..root_len], other].concat());
         }
-        Self { request, path }
+        Some(Self { request, path })
     }
 
-    /// A file that `of` has found earlier. Mapping again could give another, if `$1` has changed since.
+    /// A file that `find` has found earlier. Mapping again could give another, if `$1` has changed since.
     pub fn at(request: Request<'r>, path: &Path) -> Self {
         Self { request, path: request.pool().text(path.as_os_str().as_bytes()) }
     }

@@ -10,7 +10,7 @@ use super::pool::drop_value;
 use super::sys::*;
 use super::{Conf, Request, filter, variable, wakeup};
 use crate::config::{self, DIRECTIVES, LocationConf, MainConf};
-use crate::{reply, variables, visit, worker};
+use crate::{reply, service, variables, visit, worker};
 
 static mut COMMANDS: [ngx_command_t; DIRECTIVES.len() + 1] = {
     let mut commands = [ngx_command_t::empty(); DIRECTIVES.len() + 1];
@@ -135,6 +135,7 @@ unsafe extern "C" fn init_process(_: *mut ngx_cycle_t) -> ngx_int_t {
     let Some(main) = main_conf().filter(|_| is_worker) else { return OK };
     let started = log::guard(|| {
         worker::start(main)
+            .and_then(|()| service::start(main))
             .inspect_err(|error| log::write(Level::Emerg, format_args!("coldgate cannot start: {error}")))
     });
     if matches!(started, Some(Ok(()))) { OK } else { ERROR }
@@ -147,5 +148,7 @@ unsafe extern "C" fn exit_process(_: *mut ngx_cycle_t) {
 
 pub(super) unsafe extern "C" fn content(r: *mut ngx_http_request_t) -> ngx_int_t {
     // SAFETY: nginx holds the request until its content handler has returned.
-    log::guard(|| visit::begin(unsafe { Request::new(r) }).0).unwrap_or(ERROR)
+    let request = unsafe { Request::new(r) };
+    let serve = || request.location().service().map_or_else(|| visit::begin(request), |it| it.serve(request));
+    log::guard(serve).map_or(ERROR, |code| code.0)
 }

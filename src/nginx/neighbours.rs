@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_void};
 
 use super::pool::allocated;
 use super::sys::*;
-use super::{Conf, module};
+use super::{Conf, cache_zone, key_setting, module};
 
 type HandlerFn = unsafe extern "C" fn(*mut ngx_http_request_t) -> ngx_int_t;
 
@@ -12,35 +12,68 @@ type HandlerFn = unsafe extern "C" fn(*mut ngx_http_request_t) -> ngx_int_t;
 #[derive(Clone, Copy)]
 pub struct Handler(pub(super) HandlerFn);
 
-/// The handlers behind the `*_pass` directives that this nginx has.
+/// A `server` or `location` block of the configuration that holds this.
+#[derive(Clone, Copy)]
+pub struct Block {
+    pub(super) server: *mut *mut c_void,
+    pub(super) location: *mut *mut c_void,
+}
+
+impl Block {
+    /// Whether both are in one `server`.
+    pub fn shares_server_with(self, other: Self) -> bool {
+        self.server == other.server
+    }
+}
+
+/// A location's `proxy_cache` and `proxy_cache_key`, or their kin.
+pub struct Caching {
+    /// The [`CacheStore::id`](super::CacheStore::id). `None` if a variable names the cache.
+    pub cache: Option<u64>,
+    /// As it is written.
+    pub key: Option<String>,
+}
+
+/// The upstream modules that this nginx has.
 pub struct Upstreams {
-    /// The one behind `proxy_pass`.
+    /// The handler behind `proxy_pass`.
     pub proxy: Option<Handler>,
-    others: Vec<Handler>,
+    all: Vec<Upstream>,
+}
+
+struct Upstream {
+    handler: Handler,
+    module: *mut ngx_module_t,
+    /// Where its configuration holds its `*_cache_key`.
+    key_offset: Option<usize>,
 }
 
 impl Upstreams {
-    /// Finds them. They are private to their modules, so each directive is run on a configuration that is
-    /// thrown away. With a variable for an address it declares no upstream.
+    /// Finds them. Their handlers are private, so each `*_pass` is run on a configuration that is thrown away.
+    /// With a variable for an address it declares no upstream.
     pub fn discover(conf: &Conf) -> Self {
         let find = |name: &str| {
-            let neighbour = Neighbour::with(conf, name)?;
-            // SAFETY: the directive is run as nginx would run it, on a new configuration of its module. What
-            // it changes in the core module's is put back.
-            unsafe {
-                let context = (*neighbour.module).ctx.cast::<ngx_http_module_t>();
-                let scratch = allocated((*context).create_loc_conf?(conf.raw));
-                let mut words = [name, "$host"].map(|word| conf.pool().text(word.as_bytes()));
-                let mut args = ngx_array_t { elts: words.as_mut_ptr().cast(), nelts: 2, ..*(*conf.raw).args };
-                let mut cf = ngx_conf_t { args: &raw mut args, ..*conf.raw };
-                let (set, core) = ((*neighbour.command).set?, Neighbours(conf).core());
+            let neighbour = Neighbour::with(conf, &format!("{name}_pass"))?;
+            // SAFETY: the configuration is new, and what the directive changes in the core module's is put back.
+            let handler = unsafe {
+                let (scratch, core) = (neighbour.new_conf(conf, (*conf.raw).pool)?, Neighbours(conf).core());
                 let before = (*core).handler.take();
-                set(&mut cf, neighbour.command, scratch);
+                neighbour.set(conf, conf.pool().text(b"$host"), scratch);
                 std::mem::replace(&mut (*core).handler, before).map(Handler)
-            }
+            }?;
+            let key = Neighbour::with(conf, &format!("{name}_cache_key"));
+            let key_offset = key.and_then(|key| key_setting::offset(conf, &key));
+            Some(Upstream { handler, module: neighbour.module, key_offset })
         };
-        let others = ["fastcgi_pass", "uwsgi_pass", "scgi_pass", "grpc_pass"];
-        Self { proxy: find("proxy_pass"), others: others.into_iter().filter_map(find).collect() }
+        let [proxy, others @ ..] = ["proxy", "fastcgi", "uwsgi", "scgi", "grpc"].map(find);
+        Self {
+            proxy: proxy.as_ref().map(|proxy| proxy.handler),
+            all: proxy.into_iter().chain(others.into_iter().flatten()).collect(),
+        }
+    }
+
+    fn find(&self, handler: HandlerFn) -> Option<&Upstream> {
+        self.all.iter().find(|known| std::ptr::fn_addr_eq(known.handler.0, handler))
     }
 
     /// Whether `handler` is the one behind `proxy_pass`.
@@ -50,7 +83,7 @@ impl Upstreams {
 }
 
 /// Another module's directive.
-struct Neighbour {
+pub(super) struct Neighbour {
     module: *mut ngx_module_t,
     command: *mut ngx_command_t,
 }
@@ -70,6 +103,32 @@ impl Neighbour {
                 let command = commands.find(|&command| (*command).name.as_bytes() == directive.as_bytes())?;
                 Some(Self { module, command })
             })
+        }
+    }
+
+    /// A new location configuration of its module.
+    ///
+    /// # Safety
+    /// `pool` must be live.
+    pub unsafe fn new_conf(&self, conf: &Conf, pool: *mut ngx_pool_t) -> Option<*mut c_void> {
+        // SAFETY: the configuration is being read, and the module is an HTTP module.
+        unsafe {
+            let create = (*(*self.module).ctx.cast::<ngx_http_module_t>()).create_loc_conf?;
+            Some(allocated(create(&mut ngx_conf_t { pool, ..*conf.raw })))
+        }
+    }
+
+    /// Runs it with one argument, as nginx would.
+    ///
+    /// # Safety
+    /// `target` must be from `new_conf`.
+    pub unsafe fn set(&self, conf: &Conf, argument: ngx_str_t, target: *mut c_void) {
+        // SAFETY: the caller's promise, and the configuration is being read.
+        unsafe {
+            let mut words = [(*self.command).name, argument];
+            let mut args = ngx_array_t { elts: words.as_mut_ptr().cast(), nelts: 2, ..*(*conf.raw).args };
+            let mut cf = ngx_conf_t { args: &raw mut args, ..*conf.raw };
+            (*self.command).set.map(|set| set(&mut cf, self.command, target));
         }
     }
 }
@@ -127,18 +186,51 @@ impl Neighbours<'_> {
     pub fn upstream_handler(&self, upstreams: &Upstreams) -> Option<Handler> {
         // SAFETY: the configuration is live.
         let own = unsafe { (*self.core()).handler }?;
-        upstreams
-            .proxy
-            .iter()
-            .chain(&upstreams.others)
-            .copied()
-            .find(|known| std::ptr::fn_addr_eq(known.0, own))
+        upstreams.find(own).map(|known| known.handler)
     }
 
     /// Makes this module's content handler the block's.
     pub fn take_over(&self) {
         // SAFETY: the configuration is live.
         unsafe { (*self.core()).handler = Some(module::content) };
+    }
+
+    /// Whether `take_over` has the last word so far.
+    pub fn is_taken_over(&self) -> bool {
+        // SAFETY: the configuration is live.
+        unsafe { (*self.core()).handler }
+            .is_some_and(|own| std::ptr::fn_addr_eq(own, module::content as HandlerFn))
+    }
+
+    /// The block itself.
+    pub fn block(&self) -> Block {
+        // SAFETY: the configuration is live.
+        unsafe { Block { server: (*self.0.block()).srv_conf, location: (*self.0.block()).loc_conf } }
+    }
+
+    /// Its server's `server_name`, with `None` for a regular expression.
+    pub fn server_names(&self) -> Vec<Option<String>> {
+        // SAFETY: the names last while the configuration is read.
+        unsafe {
+            let server: *mut ngx_http_core_srv_conf_t =
+                *slot((*self.0.block()).srv_conf, &raw const ngx_http_core_module);
+            let names = (*server).server_names.as_slice::<ngx_http_server_name_t>();
+            names.iter().map(|name| name.regex.is_null().then(|| name.name.to_string())).collect()
+        }
+    }
+
+    /// How `handler` caches here, if it does.
+    pub fn caching(&self, upstreams: &Upstreams, handler: Handler) -> Option<Caching> {
+        let Upstream { module, key_offset, .. } = upstreams.find(handler.0)?;
+        // SAFETY: such a module's configuration starts with its upstream's, and has a complex value at the offset.
+        unsafe {
+            let own = *slot::<ngx_http_upstream_conf_t>((*self.0.block()).loc_conf, *module);
+            let key = (*own.byte_add((*key_offset)?).cast::<ngx_http_complex_value_t>()).value;
+            (bits(own).cache() == 1).then(|| Caching {
+                cache: (*own).cache_zone.as_ref().map(|zone| cache_zone::id_of(bytes(zone.shm.name))),
+                key: (!key.data.is_null()).then(|| key.to_string()),
+            })
+        }
     }
 
     /// Whether `proxy_cache` names a cache.
@@ -176,6 +268,12 @@ impl Neighbours<'_> {
     pub fn is_chosen_by_name(&self) -> bool {
         // SAFETY: the configuration is live.
         unsafe { (*self.core()).regex.is_null() && bits(self.core()).named() == 0 }
+    }
+
+    /// Whether it is `location = /path`.
+    pub fn is_exact(&self) -> bool {
+        // SAFETY: the configuration is live.
+        unsafe { bits(self.core()).exact_match() != 0 }
     }
 
     /// Whether `resolver` names a server.

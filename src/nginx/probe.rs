@@ -1,10 +1,24 @@
-//! Finding out where nginx would send a stranger who asked for a path.
+//! Finding out what nginx would do with a stranger who asked for a path.
 
 use std::ffi::c_void;
 
-use super::Request;
 use super::source::anonymous_subrequest;
 use super::sys::*;
+use super::{Block, Exchange, Flow, Handler, Hooks, Request, Url};
+
+/// A GET to ask about.
+#[derive(Clone, Copy, Default)]
+pub struct Question<'a> {
+    /// Decoded.
+    pub path: &'a [u8],
+    /// The path as it is on the wire.
+    pub escaped: &'a [u8],
+    pub args: &'a [u8],
+    /// `None` is the request's own, as with `server`.
+    pub host: Option<&'a [u8]>,
+    /// Any block of the server to ask.
+    pub server: Option<Block>,
+}
 
 /// Where a [`Request::probe`] ended up.
 pub struct Probe<'r> {
@@ -15,20 +29,15 @@ pub struct Probe<'r> {
 }
 
 impl<'r> Request<'r> {
-    /// Takes a GET for `path`, which is `escaped` on the wire, through the rewrite phases and no further.
-    pub fn probe(self, path: &[u8], escaped: &[u8]) -> Option<Probe<'r>> {
-        let probe = anonymous_subrequest(self, self.pool().text(path), 0, (absorb, std::ptr::null_mut()))?;
+    /// Takes the GET through the rewrite phases and no further.
+    pub fn probe(self, question: Question<'_>) -> Option<Probe<'r>> {
+        let probe = self.pose(question)?;
         // SAFETY: the subrequest is in the live request's pool. This is `ngx_http_core_run_phases`, cut short,
         // and what that may change in the connection is put back.
         unsafe {
             let (r, c) = (probe.raw, (*probe.raw).connection);
             let before = (bits(c).error(), bits(c).sendfile(), bits(c).tcp_nopush());
             bits(c).set_error(0);
-            (*r).unparsed_uri = self.pool().text(escaped);
-            bits(r).set_internal(0);
-            bits(r).set_header_only(1);
-            bits(r).set_valid_location(1);
-            super::inherit::forget_all(probe);
 
             let phases = (*probe.core_main_conf()).phase_engine.handlers;
             let early: [unsafe extern "C" fn(_, _) -> _; 3] = [
@@ -55,6 +64,81 @@ impl<'r> Request<'r> {
             Some(Probe { request: probe, was_stopped })
         }
     }
+
+    /// As `probe`, but the GET is put straight into the location that is its `server`. Its path must start with
+    /// the name of a location that is chosen by name.
+    pub fn probe_in(self, question: Question<'_>) -> Option<Self> {
+        let location = question.server?;
+        let probe = self.pose(question)?;
+        // SAFETY: the subrequest is live, and the block is the running configuration's. nginx takes the name of a
+        // location off the path without looking.
+        unsafe {
+            (*probe.raw).loc_conf = location.location;
+            let core = probe.core_conf();
+            let is_by_name = (*core).regex.is_null() && bits(core).named() == 0;
+            let fits = match is_by_name {
+                true => question.path.starts_with(bytes((*core).name)),
+                false => (*core).alias == 0,
+            };
+            ngx_http_finalize_request(probe.raw, DONE);
+            fits.then_some(probe)
+        }
+    }
+
+    fn pose(self, Question { path, escaped, args, host, server }: Question<'_>) -> Option<Self> {
+        let probe = anonymous_subrequest(self, self.pool().text(path), 0, (absorb, std::ptr::null_mut()))?;
+        // SAFETY: the subrequest is in the live request's pool, and the block is the running configuration's.
+        unsafe {
+            let r = probe.raw;
+            if let Some(Block { server, .. }) = server {
+                let core: *mut ngx_http_core_srv_conf_t = *slot(server, &raw const ngx_http_core_module);
+                ((*r).srv_conf, (*r).loc_conf) = (server, (*(*core).ctx).loc_conf);
+            }
+            host.into_iter().for_each(|host| (*r).headers_in.server = self.pool().text(host));
+            (*r).unparsed_uri = self.pool().text(escaped);
+            bits(r).set_internal(0);
+            bits(r).set_header_only(1);
+            bits(r).set_valid_location(1);
+            bits(r).set_valid_unparsed_uri(1);
+            bits(r).set_quoted_uri((path != escaped).into());
+        }
+        probe.set_args(args);
+        super::inherit::forget_all(probe);
+        Some(probe)
+    }
+
+    /// Has `handler` set up the upstream of a probe, which never starts. `url` is what it sees.
+    pub fn rehearse(self, handler: Handler, url: Option<Url<'_>>) -> Option<&'r Exchange> {
+        url.into_iter().for_each(|url| self.set_args(url.args));
+        let exchange = Exchange::create(self, handler, url, Box::new(Idle)).ok()?;
+        // SAFETY: the subrequest is in a live request's pool. This drops the handler's reference.
+        unsafe { ngx_http_finalize_request(self.raw, DONE) };
+        Some(exchange)
+    }
+
+    /// Runs `work` without logging its errors, which for probes are no faults.
+    pub fn quietly<T>(self, work: impl FnOnce() -> T) -> T {
+        // SAFETY: a live request's connection has a log of its own.
+        unsafe {
+            let log = (*(*self.raw).connection).log;
+            let level = std::mem::replace(&mut (*log).log_level, NGX_LOG_EMERG as _);
+            let result = work();
+            (*log).log_level = level;
+            result
+        }
+    }
+}
+
+struct Idle;
+
+impl Hooks for Idle {
+    fn wake(&self, _: &Exchange) {}
+
+    fn header(&self, _: &Exchange) -> Flow {
+        Flow::Discard
+    }
+
+    fn finished(&self, _: &Exchange, _: super::End) {}
 }
 
 /// Keeps an error from reaching `error_page` or ending the client's request.

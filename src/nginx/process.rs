@@ -40,8 +40,13 @@ pub fn is_alive(id: u32) -> bool {
 
 /// Whether this worker is the one of its generation that logs what holds for them all.
 pub fn is_first_worker() -> bool {
+    worker_number() == 0
+}
+
+/// Its number within its generation.
+pub fn worker_number() -> usize {
     // SAFETY: nginx sets it once, after the fork.
-    unsafe { ngx_worker == 0 }
+    unsafe { ngx_worker }
 }
 
 /// `worker_processes`.

@@ -90,6 +90,18 @@ impl<'r> Request<'r> {
         unsafe { (*self.raw).method & (NGX_HTTP_GET | NGX_HTTP_HEAD) as ngx_uint_t != 0 }
     }
 
+    /// Whether the method is POST.
+    pub fn is_post(self) -> bool {
+        // SAFETY: the request is live.
+        unsafe { (*self.raw).method == NGX_HTTP_POST as ngx_uint_t }
+    }
+
+    /// `$remote_addr`.
+    pub fn client_address(self) -> &'r [u8] {
+        // SAFETY: the text lasts as long as the connection.
+        unsafe { bytes((*(*self.raw).connection).addr_text) }
+    }
+
     /// Whether nginx has seen the client leave.
     pub fn client_left(self) -> bool {
         // SAFETY: a live request has a connection.
@@ -263,18 +275,18 @@ impl<'r> Request<'r> {
             return Code::error(status);
         }
         self.add_header("X-Content-Type-Options", "nosniff");
+        self.send(status, "text/plain; charset=utf-8", text)
+    }
+
+    /// Answers with this very body, whatever the status.
+    pub fn send(self, status: u16, media_type: &'static str, text: &[u8]) -> Code {
         // SAFETY: the request is live. A complex value with no script is its text, which is in the pool.
         unsafe {
             let mut body: ngx_http_complex_value_t = std::mem::zeroed();
             body.value = self.pool().text(text);
             // An `error_page` that led here would put its own status on the response.
             (*self.raw).err_status = 0;
-            Code(ngx_http_send_response(
-                self.raw,
-                status.into(),
-                &mut literal("text/plain; charset=utf-8"),
-                &mut body,
-            ))
+            Code(ngx_http_send_response(self.raw, status.into(), &mut literal(media_type), &mut body))
         }
     }
 

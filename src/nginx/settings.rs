@@ -154,7 +154,8 @@ impl Settings<'_> {
         self.edit(|conf| conf.cache_revalidate = 0);
     }
 
-    pub(super) fn set_buffering(&self, on: bool) {
+    /// Says whether the body of the answer goes through buffers and a file, or straight on.
+    pub fn set_buffering(&self, on: bool) {
         // SAFETY: the upstream is live and has not started. Zero is "no limit", whether this nginx keeps the
         // rate as a number or as a pointer.
         unsafe {

@@ -33,6 +33,15 @@ impl SharedZone {
         }
     }
 
+    /// Declares one of the module's own, with at least so many bytes for its user.
+    pub fn with_room(conf: &Conf, name: &str, bytes: usize) -> Result<Self, String> {
+        // SAFETY: nginx sets it before it reads a configuration.
+        let page = unsafe { ngx_pagesize };
+        // The slab pool takes a little of each page, and needs eight.
+        let size = (bytes + bytes / 64).next_multiple_of(page) + 8 * page;
+        Self::declare(conf, name, size).ok_or(format!("cannot declare the shared zone \"{name}\""))
+    }
+
     fn slab(&self) -> *mut ngx_slab_pool_t {
         // SAFETY: the zone belongs to the same cycle as the configuration that holds `self`.
         allocated(unsafe { (*self.0).shm.addr }).cast()
@@ -61,6 +70,22 @@ impl SharedZone {
     }
 }
 
+/// A [`SharedZone`] of numbers that need no lock.
+pub struct SharedWords<const N: usize>(SharedZone);
+
+impl<const N: usize> SharedWords<N> {
+    /// As [`SharedZone::with_room`].
+    pub fn declare(conf: &Conf, name: &str) -> Result<Self, String> {
+        SharedZone::with_room(conf, name, size_of::<[AtomicU64; N]>()).map(Self)
+    }
+
+    /// The numbers, in a worker.
+    pub fn get(&self) -> &[AtomicU64; N] {
+        // SAFETY: the zone has room for them, and its bytes are never lent in any other way.
+        unsafe { &*self.0.head().add(1).cast() }
+    }
+}
+
 /// The bytes of a [`SharedZone`]. A worker never unmaps them, and any thread may take their mutex.
 #[derive(Clone, Copy)]
 pub struct SharedBytes(*mut ngx_slab_pool_t);
@@ -71,6 +96,12 @@ unsafe impl Send for SharedBytes {}
 unsafe impl Sync for SharedBytes {}
 
 impl SharedBytes {
+    /// [`SharedZone::counter`].
+    pub fn counter(&self) -> &AtomicU64 {
+        // SAFETY: it is only ever used atomically.
+        unsafe { &(*(*self.0).data.cast::<Head>()).counter }
+    }
+
     /// Lends the bytes, 8-aligned, to one thread of one process at a time.
     pub fn lock<T>(self, work: impl FnOnce(&mut [u8]) -> T) -> T {
         // SAFETY: the mutex makes the slice exclusive. A nested call would deadlock, not alias.

@@ -92,26 +92,6 @@ impl Exchange {
         }
     }
 
-    /// Has nginx write the body of the answer, whose header has arrived, to the cache, and give up once that is
-    /// longer than `most`.
-    pub fn store_body(&self, most: u64) {
-        self.settings().set_buffering(true);
-        self.most_stored.set(most);
-        // SAFETY: the upstream is live, and has not started on the body.
-        self.original.start_body.set(unsafe { (*self.upstream).input_filter_init.replace(start_body) });
-    }
-
-    /// How much of a body nginx has written to the cache.
-    pub fn stored_len(&self) -> u64 {
-        // SAFETY: the upstream is live. It only has a temporary file if it has a cache entry.
-        unsafe {
-            let temp = (*self.upstream).pipe.as_ref().and_then(|pipe| pipe.temp_file.as_ref());
-            temp.map_or(0, |temp| {
-                (temp.offset as u64).saturating_sub((*(*self.request).cache).body_start as u64)
-            })
-        }
-    }
-
     /// Its `proxy_pass`.
     pub fn proxy_pass(&self) -> ProxyPass<'_> {
         // SAFETY: the upstream is the proxy module's, whose context is longer than what is read of it here.
@@ -186,25 +166,4 @@ unsafe extern "C" fn contain(sr: *mut ngx_http_request_t, parent: *mut c_void, _
         super::log::guard(|| parent.waker().post());
     }
     OK
-}
-
-/// Stands in for the proxy module's `input_filter_init`, which chooses the filter that `read_body` wraps.
-unsafe extern "C" fn start_body(request: *mut c_void) -> ngx_int_t {
-    // SAFETY: only `store_body` sets this, and the proxy module's filters have the live request as context.
-    unsafe {
-        let exchange = Exchange::of((*request.cast::<ngx_http_request_t>()).upstream);
-        let code = exchange.original.start_body.get().map_or(ERROR, |start| start(request));
-        exchange.original.read_body.set((*(*exchange.upstream).pipe).input_filter.replace(read_body));
-        code
-    }
-}
-
-unsafe extern "C" fn read_body(pipe: *mut ngx_event_pipe_t, buffer: *mut ngx_buf_t) -> ngx_int_t {
-    // SAFETY: as in `start_body`.
-    unsafe {
-        let exchange = Exchange::of((*(*pipe).input_ctx.cast::<ngx_http_request_t>()).upstream);
-        let read =
-            exchange.original.read_body.get().filter(|_| exchange.stored_len() <= exchange.most_stored.get());
-        read.map_or(ERROR, |read| read(pipe, buffer))
-    }
 }

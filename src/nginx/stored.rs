@@ -13,9 +13,10 @@ use std::path::Path;
 use coldgate_admission::expiry::Fresh;
 
 use super::cache::Cache;
+use super::cache_file::SOFTENED;
 use super::log::Level;
 use super::sys::*;
-use super::{CacheStatus, cache_zone};
+use super::{CacheFile, CacheStatus};
 
 /// A part of an open file. It may go to another thread, and outlive the file's name.
 pub struct Extent {
@@ -67,6 +68,18 @@ impl<'x> Cache<'x> {
         })
     }
 
+    /// If the lookup found a softly purged copy: the last second in which that is fresh, and in which it is served.
+    pub fn softened(self) -> Option<(u64, u64)> {
+        // SAFETY: with these, nginx has read the file's header, unless the hit is a remembered error.
+        let header = unsafe {
+            let has_copy =
+                matches!(self.status(), CacheStatus::Hit | CacheStatus::Stale | CacheStatus::Expired);
+            (has_copy && (*self.raw).date == SOFTENED && !(*self.raw).buf.is_null())
+                .then(|| self.file_head().0)
+        }?;
+        Some((header.valid_sec as u64, header.valid_sec.saturating_add(header.updating_sec) as u64))
+    }
+
     /// nginx's own header, and the file as far as it has been read.
     ///
     /// # Safety
@@ -85,7 +98,9 @@ impl<'x> Cache<'x> {
         // SAFETY: the entry is in the request's pool.
         let earlier = unsafe { (*self.raw).valid_msec } as u64;
         let took = took.max(earlier * 3 / 4).min(u16::MAX.into()) as u16;
-        self.overwrite(offset_of!(ngx_http_file_cache_header_t, valid_msec), &took.to_ne_bytes());
+        let offset = offset_of!(ngx_http_file_cache_header_t, valid_msec) as u64;
+        let file = OpenOptions::new().write(true).open(self.path());
+        self.complain(file.and_then(|file| file.write_all_at(&took.to_ne_bytes(), offset)));
     }
 
     /// The body of the answer that has just been written, or else of the copy that the lookup found.
@@ -105,27 +120,20 @@ impl<'x> Cache<'x> {
 
     /// Removes the entry's file, if it has one.
     pub fn withdraw(self) {
-        if !self.path().as_os_str().is_empty() {
-            // SAFETY: a lookup that has named the file has set its cache.
-            unsafe { cache_zone::forget_file((*self.raw).file_cache, (*self.raw).key) };
-            self.complain(std::fs::remove_file(self.path()));
-        }
+        self.change_file(|file| file.remove(&self.store()));
+    }
+
+    /// Lends the entry's file, if it has one.
+    pub fn change_file(self, change: impl FnOnce(&CacheFile) -> io::Result<()>) {
+        self.complain(CacheFile::open(self.path()).and_then(|file| file.as_ref().map_or(Ok(()), change)));
     }
 
     /// Makes the entry's file expire at `time`, unless it does so sooner.
     pub fn expire_by(self, time: u64) {
         if self.valid_until() > time {
             self.store_until(time);
-            self.overwrite(
-                offset_of!(ngx_http_file_cache_header_t, valid_sec),
-                &(time as time_t).to_ne_bytes(),
-            );
+            self.change_file(|file| file.expire(time));
         }
-    }
-
-    fn overwrite(self, offset: usize, field: &[u8]) {
-        let file = OpenOptions::new().write(true).open(self.path());
-        self.complain(file.and_then(|file| file.write_all_at(field, offset as u64)));
     }
 
     fn complain(self, result: io::Result<()>) {

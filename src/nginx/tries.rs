@@ -41,6 +41,9 @@ pub(super) struct Tries {
     /// The servers that the balancer has yet to try, as of the last pause.
     untried: Cell<ngx_uint_t>,
     hid_error: Cell<bool>,
+    /// Whether a try has failed that is left to `proxy_next_upstream`.
+    has_failed_alone: Cell<bool>,
+    by_nginx: Cell<u32>,
 }
 
 impl Exchange {
@@ -51,6 +54,11 @@ impl Exchange {
             self.tries.managed.set(Some(bits(self.upstream).cacheable() != 0));
             ((*self.conf.get()).next_upstream_tries, (*self.conf.get()).next_upstream_timeout) = (0, 0);
         }
+    }
+
+    /// How often `proxy_next_upstream` has gone on to another server since the last call.
+    pub fn take_nginx_retries(&self) -> u32 {
+        self.tries.by_nginx.take()
     }
 
     pub(super) fn has_managed_tries(&self) -> bool {
@@ -191,6 +199,9 @@ unsafe extern "C" fn get_server(peer: *mut ngx_peer_connection_t, _: *mut c_void
             tries.callbacks.get().0.map_or(ERROR, |get| exchange.as_configured(|| get(peer, (*peer).data)))
         };
         let (code, has_tried_others) = (get(), tries.untried.take() > 0);
+        if tries.has_failed_alone.take() && code != NGX_BUSY as ngx_int_t {
+            tries.by_nginx.set(tries.by_nginx.get() + 1);
+        }
         // Those that it has yet to try may all be down, when one that it has tried is not.
         if code == NGX_BUSY as ngx_int_t && has_tried_others && exchange.start_balancer() == OK {
             get()
@@ -206,13 +217,15 @@ unsafe extern "C" fn free_server(peer: *mut ngx_peer_connection_t, data: *mut c_
         let exchange = Exchange::of_peer(peer);
         let (tries, client) = (&exchange.tries, (*exchange.request).connection);
         let is_silence = exchange.has_managed_tries() && state != 0 && !tries.is_heard.get();
+        let timed_out = (*peer)
+            .connection
+            .as_ref()
+            .is_some_and(|c| bits(c.read).timedout() | bits(c.write).timedout() != 0);
+        // The origin had closed a kept connection, which is no failure of its own.
+        let was_closed = bits(peer).cached() != 0 && !timed_out && !tries.is_heard.get();
+        tries.has_failed_alone.set(!exchange.has_managed_tries() && state != 0 && !was_closed);
         if is_silence {
-            let timed_out = (*peer)
-                .connection
-                .as_ref()
-                .is_some_and(|c| bits(c.read).timedout() | bits(c.write).timedout() != 0);
-            if bits(peer).cached() != 0 && !timed_out {
-                // The origin had closed a kept connection, which is no failure of its own.
+            if was_closed {
                 exchange.go_on_after(NGX_HTTP_UPSTREAM_FT_ERROR);
             } else if matches!(tries.balancer.get(), Balancer::Addresses(_))
                 && (*peer).tries > 1

@@ -3,7 +3,7 @@
 //! The master makes it, so workers of every generation share it. Each watches it edge-triggered and nobody
 //! reads it, so each write is an edge for everyone.
 
-use std::cell::OnceCell;
+use std::cell::RefCell;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::sync::OnceLock;
@@ -14,7 +14,7 @@ use super::sys::*;
 static EVENTFD: OnceLock<OwnedFd> = OnceLock::new();
 
 thread_local! {
-    static LISTENER: OnceCell<Event> = const { OnceCell::new() };
+    static LISTENERS: RefCell<Vec<Event>> = const { RefCell::new(Vec::new()) };
     static RINGER: Event = Event::background(write);
 }
 
@@ -40,7 +40,10 @@ pub fn create() -> io::Result<()> {
 /// Has this worker run `callback` after each [`ring`], by whichever worker.
 pub fn listen(callback: fn()) -> io::Result<()> {
     let fd = EVENTFD.get().ok_or(io::ErrorKind::NotFound)?.as_raw_fd();
-    LISTENER.with(|listener| drop(listener.set(Event::background(callback))));
+    LISTENERS.with_borrow_mut(|listeners| listeners.push(Event::background(callback)));
+    if LISTENERS.with_borrow(Vec::len) > 1 {
+        return Ok(());
+    }
     // SAFETY: the worker's event loop is set up. The connection is never closed, and the descriptor neither.
     let added = unsafe {
         let log = (*ngx_cycle).log;
@@ -60,8 +63,8 @@ pub fn ring() {
     RINGER.with(Event::post);
 }
 
-/// Wakes every worker without waiting for the event loop, as a worker must that is about to exit.
-pub(super) fn write() {
+/// Wakes every worker without waiting for the event loop, as a thread must, or a worker that is about to exit.
+pub fn write() {
     if let Some(fd) = EVENTFD.get() {
         // SAFETY: the descriptor is an open eventfd.
         unsafe { libc::eventfd_write(fd.as_raw_fd(), 1) };
@@ -69,5 +72,5 @@ pub(super) fn write() {
 }
 
 unsafe extern "C" fn heard(_: *mut ngx_event_t) {
-    LISTENER.with(|listener| listener.get().map(Event::post));
+    LISTENERS.with_borrow(|listeners| listeners.iter().for_each(Event::post));
 }

@@ -12,8 +12,10 @@ use std::net::IpAddr;
 use coldgate_admission::Millis;
 use coldgate_admission::origins::{Pass, is_failure};
 use coldgate_admission::retry::{Backoff, is_passing, parse_retry_after};
+use coldgate_telemetry::{Event, Role};
 
 use super::{Name, Rule};
+use crate::meter::{Meter, Presence};
 use crate::nginx::log::{self, Level};
 use crate::nginx::{Answer, End, Exchange, Resolution, Server, Setback, Tls, process};
 
@@ -58,6 +60,11 @@ enum State {
 
 pub struct Trip {
     rule: Option<&'static Rule>,
+    meter: &'static Meter,
+    /// From its first try until it ends.
+    presence: Cell<Option<Presence>>,
+    /// Whether it has yet to be noted how the present try fared.
+    is_trying: Cell<bool>,
     stranger: Option<Stranger>,
     name: Name,
     /// For the log.
@@ -72,7 +79,12 @@ pub struct Trip {
 }
 
 impl Trip {
-    pub fn new(exchange: &Exchange, rule: Option<&'static Rule>, stranger: Option<Stranger>) -> Self {
+    pub fn new(
+        exchange: &Exchange,
+        rule: Option<&'static Rule>,
+        meter: &'static Meter,
+        stranger: Option<Stranger>,
+    ) -> Self {
         let destination = exchange.destination();
         let (host, port) = stranger
             .as_ref()
@@ -80,6 +92,9 @@ impl Trip {
         let retries = rule.is_some_and(|rule| rule.retry.is_some()) && exchange.request().is_repeatable();
         Self {
             rule,
+            meter,
+            presence: None.into(),
+            is_trying: false.into(),
             name: Name::new(host, port),
             host: host.escape_ascii().to_string(),
             stranger,
@@ -97,14 +112,20 @@ impl Trip {
         if let Some(rule) = self.rule.filter(|rule| rule.retry.is_some()) {
             rule.with(self.name, |origin| origin.note_first_try());
         }
+        self.meter.note(Event::OriginRequest);
+        self.presence.set(exchange.cache().map(|cache| self.meter.enter(Role::Fetching, cache.key())));
         if self.backoff.get().is_some() {
             exchange.manage_tries();
         }
-        self.set_out(exchange)
+        self.set_out(exchange).inspect_err(|_| self.presence.set(None))
     }
 
     /// `is_wanted` is whether any client still waits for the answer.
     pub fn go_on(&self, exchange: &Exchange, is_wanted: impl FnOnce() -> bool) -> Result<(), Halt> {
+        self.step(exchange, is_wanted).inspect_err(|_| self.presence.set(None))
+    }
+
+    fn step(&self, exchange: &Exchange, is_wanted: impl FnOnce() -> bool) -> Result<(), Halt> {
         match self.state.get() {
             State::Away => Ok(()),
             State::Resolving => self.keep_resolving(exchange, is_wanted),
@@ -115,6 +136,7 @@ impl Trip {
             }
             State::Pausing { status, .. } => {
                 self.pass_breaker().ok_or(Halt::Failed(Failure::Status(status)))?;
+                self.meter.note(Event::Retry);
                 if exchange.has_set_out() {
                     self.state.set(State::Away);
                     exchange.fetch_again();
@@ -147,9 +169,13 @@ impl Trip {
         self.note(Some(false));
         let asked = asked.and_then(|value| parse_retry_after(value, process::unix_time()));
         let wait = backoff.next(retry, asked, process::random()).filter(|_| is_wanted()).filter(|_| {
-            rule.with(self.name, |origin| {
-                !(rule.enforces_breaker() && origin.is_open()) && origin.take_retry(retry.budget)
-            })
+            let is_granted = rule.with(self.name, |origin| {
+                (!(rule.enforces_breaker() && origin.is_open())).then(|| origin.take_retry(retry.budget))
+            });
+            if is_granted == Some(false) {
+                self.meter.note(Event::RetryDenied);
+            }
+            is_granted == Some(true)
         });
         let Some(wait) = wait else { return false };
         exchange.request().log(Level::Info, format_args!("trying again in {wait} ms after a {status}"));
@@ -168,7 +194,12 @@ impl Trip {
         }
     }
 
-    pub fn finished(&self, end: End) {
+    pub fn finished(&self, exchange: &Exchange, end: End) {
+        self.presence.set(None);
+        for _ in 0..exchange.take_nginx_retries() {
+            self.meter.note(Event::OriginFailure);
+            self.meter.note(Event::Retry);
+        }
         self.note(match end {
             End::Failed(status) => Some(!is_failure(status)),
             End::Dropped if !self.is_answered.get() => None,
@@ -183,11 +214,15 @@ impl Trip {
             let pass = rule.with(self.name, |origin| origin.pass(process::id(), process::is_alive));
             self.pass.set(Some(pass.or(rule.dry_run.then_some(Pass::Ordinary))?));
         }
+        self.is_trying.set(true);
         Some(())
     }
 
-    /// Tells the breaker how the present try fared. Only the first call for a try does anything.
+    /// Tells the meter and the breaker how the present try fared. Only the first call for a try does anything.
     fn note(&self, succeeded: Option<bool>) {
+        if self.is_trying.take() && succeeded == Some(false) {
+            self.meter.note(Event::OriginFailure);
+        }
         let Some((rule, pass)) = self.rule.zip(self.pass.take()) else { return };
         let breaker = rule.breaker.expect("only a breaker gives a pass");
         let (was_open, is_open) = rule.with(self.name, |origin| {
@@ -195,6 +230,9 @@ impl Trip {
             origin.note(&breaker, pass, succeeded, process::random());
             (was_open, origin.is_open())
         });
+        if is_open && !was_open {
+            self.meter.note(Event::BreakerOpened(&self.host));
+        }
         if was_open != is_open {
             let (level, state) = if is_open { (Level::Error, "open") } else { (Level::Warn, "closed again") };
             log::write(

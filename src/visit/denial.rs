@@ -1,8 +1,8 @@
 //! Answering a request that gets nothing fresh.
 
 use coldgate_admission::{Ending, Refusal};
+use coldgate_telemetry::Outcome;
 
-use super::record::Outcome;
 use super::{Visit, is_refresh};
 use crate::nginx::{Code, Exchange};
 
@@ -18,6 +18,9 @@ impl Visit {
     /// Answers with the expired copy where that is allowed, and otherwise with an error.
     pub(super) fn deny(&self, exchange: &Exchange, denial: Denial) {
         self.end(exchange, Ending::Abandoned);
+        if let Denial::Refused(refusal) = denial {
+            self.tell_refusal(exchange, refusal);
+        }
         let request = exchange.request();
         if is_refresh(exchange) {
             return exchange.finish(Code::OK);

@@ -1,9 +1,11 @@
 //! What a request does with its slot: a trip to its origin, or an image.
 
 use coldgate_admission::{Ending, Millis, Refusal};
+use coldgate_telemetry::Event;
 
 use super::denial::Denial;
 use super::{State, Visit, is_refresh};
+use crate::disk;
 use crate::gate::Seat;
 use crate::image::{Progress, Turn};
 use crate::nginx::{End, Exchange, Setback, process};
@@ -17,6 +19,7 @@ impl Visit {
     pub(super) fn fill(&self, exchange: &Exchange) {
         self.seat.iter().for_each(Seat::stop_waiting);
         self.record.note_admitted();
+        self.storage.watch_purges(exchange);
         match &self.image {
             Some(order) => {
                 self.state.set(State::Collecting);
@@ -27,8 +30,9 @@ impl Visit {
             }
             None => {
                 self.state.set(State::Filling);
-                let trip =
-                    self.trip.get_or_init(|| Trip::new(exchange, self.plan.origin.as_ref(), None).into());
+                let trip = self.trip.get_or_init(|| {
+                    Trip::new(exchange, self.plan.origin.as_ref(), &self.plan.meter, None).into()
+                });
                 self.heed_trip(exchange, trip.start(exchange));
             }
         }
@@ -84,6 +88,7 @@ impl Visit {
     fn fail(&self, exchange: &Exchange, failure: Failure) {
         match failure {
             Failure::Status(status) => {
+                self.tell_fill();
                 self.end(exchange, Ending::Failed(status));
                 self.deny(exchange, Denial::Failed(status));
             }
@@ -92,7 +97,14 @@ impl Visit {
     }
 
     pub(super) fn finish_fill(&self, exchange: &Exchange, end: End) {
-        self.trip.get().into_iter().for_each(|trip| trip.finished(end));
+        self.trip.get().into_iter().for_each(|trip| trip.finished(exchange, end));
+        self.tell_fill();
+        if disk::heed_end(exchange) {
+            self.plan.meter.note(Event::CacheWriteFailure);
+        }
+        if matches!(end, End::Failed(_)) && self.image.as_ref().is_some_and(|order| order.awaits_pool()) {
+            self.plan.meter.note(Event::TransformFailure);
+        }
         self.failed.set(matches!(end, End::Failed(_)));
         let ending = self.storage.conclude(exchange, end);
         if let Some(cache) = exchange.cache().filter(|_| self.plan.early_refresh && ending == Ending::Stored)
@@ -100,6 +112,14 @@ impl Visit {
             cache.note_fill(process::now() - self.record.admitted());
         }
         self.end(exchange, ending);
+    }
+
+    /// Keeps an answer that a purge has overtaken out of the cache, and lets its followers fetch anew.
+    pub(super) fn heed_purges(&self, exchange: &Exchange) {
+        if self.storage.hear_of_purge(exchange) && self.storage.is_storing() {
+            exchange.cache().into_iter().for_each(|cache| cache.withhold());
+            self.seat.iter().for_each(|seat| seat.settle(Ending::Abandoned));
+        }
     }
 
     /// Whether a fetch for it would be stopped by a breaker just now.

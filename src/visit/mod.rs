@@ -20,16 +20,18 @@ mod fill;
 mod record;
 mod refresh;
 mod storage;
+mod telling;
 
 use std::cell::{Cell, OnceCell};
 
 use coldgate_admission::{Ending, Key, Millis, Refusal, Standing, Verdict};
+use coldgate_telemetry::{Event, Outcome, Role};
 
 use self::denial::Denial;
-use self::record::Outcome;
 pub use self::record::Record;
 use self::refresh::Renewal;
 use self::storage::Storage;
+use self::telling::Telling;
 use crate::config::Plan;
 use crate::gate::{Claim, RECHECK_EVERY, Seat};
 use crate::image::Order;
@@ -62,6 +64,7 @@ pub struct Visit {
     image: Option<Order>,
     storage: Storage,
     record: Record,
+    telling: Telling,
     state: Cell<State>,
     /// The copy that it is to renew.
     renews: Option<Renewal>,
@@ -101,6 +104,7 @@ fn begin_as(request: Request<'_>, renews: Option<Renewal>) -> Code {
         image,
         storage: Storage::new(plan),
         record: Record::default(),
+        telling: Telling::new(request.is_background()),
         state: State::Lookup.into(),
         renews,
         trip: OnceCell::new(),
@@ -120,6 +124,7 @@ fn is_refresh(exchange: &Exchange) -> bool {
 
 impl Hooks for Visit {
     fn wake(&self, exchange: &Exchange) {
+        self.heed_purges(exchange);
         match (self.state.get(), &self.seat, &self.image) {
             (State::Lookup, ..) => self.look_up(exchange, true),
             (State::Following { key, in_lock }, Some(seat), _) => {
@@ -144,8 +149,12 @@ impl Hooks for Visit {
 
     fn answered(&self, exchange: &Exchange, answer: Answer<'_>) {
         self.trip.get().into_iter().for_each(|trip| trip.answered(answer));
+        self.heed_purges(exchange);
         self.storage.screen(exchange, answer);
-        self.image.iter().for_each(|order| order.hear_report(exchange));
+        self.image
+            .iter()
+            .filter_map(|order| order.hear_report(exchange, answer))
+            .for_each(|event| self.plan.meter.note(event));
         // An upgraded connection is no longer cold work, and may stay open for hours.
         if answer.status == 101 {
             self.end(exchange, Ending::Abandoned);
@@ -168,6 +177,7 @@ impl Hooks for Visit {
             }
             _ => {}
         }
+        self.tell_outcome(matches!(exchange.request().status(), 429 | 500..));
         if let Some(order) = &self.image {
             order.finish_headers(exchange);
         }
@@ -258,6 +268,7 @@ impl Visit {
             return self.look_again(exchange, true);
         };
 
+        self.tell_arrival(exchange);
         let (key, lock) = exchange.cache().map(|cache| (cache.key(), cache.lock())).unwrap_or_default();
         // With a slot, its trip meets the breaker at once. Only then does an image know whether it needs one.
         let meets_breaker = self.meets_breaker(exchange);
@@ -270,6 +281,7 @@ impl Visit {
             }
             Verdict::Queue(_) => {
                 self.record.note(Outcome::Delayed);
+                self.storage.watch_purges(exchange);
                 self.wait(exchange, State::Queued { until: process::now() + seat.rule.zone.wait() });
             }
             Verdict::Follow => self.follow(exchange, seat, false),
@@ -280,7 +292,12 @@ impl Visit {
     }
 
     fn follow(&self, exchange: &Exchange, seat: &Seat, in_lock: bool) {
-        let key = exchange.cache().expect("only a request with a key follows").key();
+        let cache = exchange.cache().expect("only a request with a key follows");
+        let key = cache.key();
+        self.tell_arrival(exchange);
+        if cache.lock().is_some() && cache.expired_copy().is_none() && seat.note_aged_lock(key) {
+            self.plan.meter.note(Event::LockAged);
+        }
         let obstacle = if self.image.is_none() && self.meets_breaker(exchange) {
             Some(Refusal::BreakerOpen)
         } else if self.may_wait() {
@@ -300,6 +317,7 @@ impl Visit {
             exchange.forget_lookup();
         }
         self.record.note(Outcome::Coalesced);
+        self.telling.waiting.set(Some(self.plan.meter.enter(Role::Waiting, key)));
         self.wait(exchange, State::Following { key, in_lock });
     }
 
@@ -315,6 +333,7 @@ impl Visit {
         }
         seat.stop_waiting();
         self.record.stop_clock();
+        self.telling.waiting.set(None);
         self.heard.set(news.map(|ending| (key, ending)));
         // After any other news, waiting in the lock for the next leader would only put them in single file.
         let may_lock = matches!(news, None | Some(Ending::Stored | Ending::Abandoned));
@@ -391,6 +410,7 @@ impl Visit {
         if seat.rule.dry_run {
             seat.rule.log_refusal(exchange.request(), refusal);
             self.record.note(Outcome::RejectedDryRun);
+            self.tell_refusal(exchange, refusal);
             self.fill(exchange);
         } else {
             self.deny(exchange, Denial::Refused(refusal));
@@ -401,6 +421,8 @@ impl Visit {
     fn end(&self, exchange: &Exchange, ending: Ending) {
         self.state.set(State::Done);
         self.record.stop_clock();
+        self.telling.waiting.set(None);
+        self.storage.stop_watching(exchange);
         exchange.cancel_wake();
         exchange.cache().into_iter().for_each(|cache| cache.release());
         self.seat.iter().for_each(|seat| seat.leave(ending));

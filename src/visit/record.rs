@@ -3,37 +3,9 @@
 use std::cell::Cell;
 
 use coldgate_admission::Millis;
+use coldgate_telemetry::Outcome;
 
 use crate::nginx::process;
-
-/// In rising order of interest to an operator.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Outcome {
-    #[default]
-    Warm,
-    Passed,
-    Coalesced,
-    Delayed,
-    DelayedDryRun,
-    RejectedDryRun,
-    Stale,
-    Rejected,
-}
-
-impl Outcome {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Warm => "WARM",
-            Self::Passed => "PASSED",
-            Self::Coalesced => "COALESCED",
-            Self::Delayed => "DELAYED",
-            Self::DelayedDryRun => "DELAYED_DRY_RUN",
-            Self::RejectedDryRun => "REJECTED_DRY_RUN",
-            Self::Stale => "STALE",
-            Self::Rejected => "REJECTED",
-        }
-    }
-}
 
 #[derive(Default)]
 pub struct Record {

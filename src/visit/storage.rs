@@ -1,6 +1,6 @@
 //! What may be shared, stored and served stale, and what a fill's end means for its followers.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use coldgate_admission::expiry::jittered;
 use coldgate_admission::stale::{self, Expired};
@@ -8,8 +8,9 @@ use coldgate_admission::{CacheControl, Ending, Sharing};
 
 use super::is_refresh;
 use crate::config::Plan;
-
+use crate::disk;
 use crate::nginx::{Answer, CacheStatus, End, Exchange, Obstacle, process};
+use crate::purge::{Blow, Lookout};
 
 /// One request's dealings with the cache.
 pub struct Storage {
@@ -18,6 +19,12 @@ pub struct Storage {
     authorized: Cell<bool>,
     recounted: Cell<bool>,
     storing: Cell<bool>,
+    /// While it queues or fills.
+    lookout: RefCell<Option<Lookout>>,
+    /// A purge of its entry since its fill began.
+    blow: Cell<Option<Blow>>,
+    /// Whether the expired copy that it has open has been removed by one.
+    copy_is_purged: Cell<bool>,
 }
 
 /// What the origin says, unless the operator has told nginx to ignore that. An image's own header is never ignored.
@@ -32,7 +39,15 @@ fn cache_control(answer: Answer<'_>) -> CacheControl {
 
 impl Storage {
     pub fn new(plan: &'static Plan) -> Self {
-        Self { plan, authorized: false.into(), recounted: false.into(), storing: false.into() }
+        Self {
+            plan,
+            authorized: false.into(),
+            recounted: false.into(),
+            storing: false.into(),
+            lookout: None.into(),
+            blow: None.into(),
+            copy_is_purged: false.into(),
+        }
     }
 
     /// Adjusts nginx's settings before a lookup.
@@ -77,21 +92,52 @@ impl Storage {
         })
     }
 
-    /// Whether `cold_grace` lets the expired copy be served at once. If not, it may not be served at all.
+    /// Call it as it starts to queue, and again as it starts to fill: no earlier purge concerns what it fetches.
+    pub fn watch_purges(&self, exchange: &Exchange) {
+        self.hear_of_purge(exchange);
+        self.blow.set(None);
+        if exchange.cache().is_some() {
+            self.lookout.borrow_mut().get_or_insert_with(|| Lookout::new(exchange.waker()));
+        }
+    }
+
+    pub fn stop_watching(&self, exchange: &Exchange) {
+        self.hear_of_purge(exchange);
+        self.lookout.take();
+    }
+
+    /// Whether its entry has been purged since the last call.
+    pub fn hear_of_purge(&self, exchange: &Exchange) -> bool {
+        let blow = self.lookout.borrow().as_ref().and_then(|lookout| lookout.news(exchange.cache()?));
+        self.blow.set(self.blow.get().max(blow));
+        if blow == Some(Blow::Hard) {
+            self.copy_is_purged.set(true);
+            forbid_stale(exchange);
+        }
+        blow.is_some()
+    }
+
+    /// Whether a soft purge or `cold_grace` lets the expired copy be served at once. If `cold_grace` does not, it
+    /// may not be served at all.
     pub fn is_within_grace(&self, exchange: &Exchange) -> bool {
-        let Some(cache) = exchange.cache().filter(|_| self.plan.grace.is_some()) else { return false };
-        cache.ignore_stale_if_error();
-        exchange.request().only_reads()
-            && expired(self.plan, exchange).is_some_and(|copy| copy.within(self.plan.grace))
+        let Some(cache) = exchange.cache() else { return false };
+        if self.plan.grace.is_some() {
+            cache.ignore_stale_if_error();
+        }
+        let is_softened = cache.softened().is_some_and(|(_, last)| process::unix_time() <= last);
+        let is_in_grace = || expired(self.plan, exchange).is_some_and(|copy| copy.within(self.plan.grace));
+        exchange.request().only_reads() && (is_softened || self.plan.grace.is_some() && is_in_grace())
     }
 
     /// Whether the expired copy may replace a refusal or, given its status, a failure.
     pub fn may_stand_in(&self, exchange: &Exchange, failed_with: Option<u16>) -> bool {
         let settings = exchange.settings();
-        expired(self.plan, exchange).is_some_and(|copy| match failed_with {
-            None => copy.may_stand_in(self.plan.grace, settings.uses_stale()),
-            // As nginx decides it for the request that met the failure.
-            Some(status) => settings.uses_stale_for(status) || copy.may_stand_in(self.plan.grace, false),
+        expired(self.plan, exchange).filter(|_| !self.copy_is_purged.get()).is_some_and(|copy| {
+            match failed_with {
+                None => copy.may_stand_in(self.plan.grace, settings.uses_stale()),
+                // As nginx decides it for the request that met the failure.
+                Some(status) => settings.uses_stale_for(status) || copy.may_stand_in(self.plan.grace, false),
+            }
         })
     }
 
@@ -113,8 +159,7 @@ impl Storage {
         }
         let said = || heeded(self.plan, exchange, answer.headers.values("Cache-Control"));
         if cache.status() == CacheStatus::Expired && stale::withdraws(answer.status, &said()) {
-            exchange.settings().use_no_stale();
-            cache.ignore_stale_if_error();
+            forbid_stale(exchange);
             cache.withdraw();
         }
     }
@@ -133,7 +178,14 @@ impl Storage {
             return None;
         };
         let obstacle = cache.obstacle();
-        if obstacle.is_none() && !self.is_for_one_user(answer) {
+        let is_storable = obstacle.is_none() && !self.is_for_one_user(answer);
+        let has_room = disk::has_room(cache, answer.length);
+        if !has_room {
+            // Whether it is stored or not, a buffered answer may go through a file.
+            exchange.settings().set_buffering(false);
+        }
+        if is_storable && has_room && self.blow.get().is_none() {
+            exchange.store_body(u64::MAX);
             if self.plan.image.is_some() {
                 let said = cache_control(answer);
                 cache.set_stale_windows(
@@ -148,7 +200,7 @@ impl Storage {
 
         let is_ordinary =
             cache.status() != CacheStatus::Bypass && !cache.counts_uses() && !cache.limits_this_range();
-        if is_ordinary {
+        if is_ordinary && !is_storable {
             self.report(exchange, answer, |module| explain(exchange, answer, obstacle, module));
         }
         cache.do_not_store();
@@ -158,8 +210,23 @@ impl Storage {
 
     /// The news for the followers of a fill that has ended.
     pub fn conclude(&self, exchange: &Exchange, end: End) -> Ending {
+        self.hear_of_purge(exchange);
+        let ending = self.ending(exchange, end);
+        // The purge may have looked for the file just before nginx stored or renewed it.
+        match (exchange.cache().filter(|_| ending == Ending::Stored), self.blow.get()) {
+            (Some(cache), Some(Blow::Hard)) => cache.withdraw(),
+            (Some(cache), Some(Blow::Soft)) => {
+                cache.change_file(|file| file.soften(process::unix_time() - 1))
+            }
+            _ => return ending,
+        }
+        Ending::Abandoned
+    }
+
+    fn ending(&self, exchange: &Exchange, end: End) -> Ending {
+        let is_withheld = exchange.cache().is_some_and(|cache| cache.is_withheld());
         match (end, exchange.answer()) {
-            (End::Complete, _) if self.storing.get() => Ending::Stored,
+            (End::Complete, _) if self.storing.get() && !is_withheld => Ending::Stored,
             (End::Stored, answer) => {
                 if let Some(answer) = answer.filter(|answer| answer.cached)
                     && self.shorten(exchange, answer.status)
@@ -176,7 +243,7 @@ impl Storage {
 
     fn not_stored(&self, answer: Answer<'_>) -> Ending {
         match answer.status {
-            _ if self.authorized.get() => Ending::Abandoned,
+            _ if self.authorized.get() || self.blow.get().is_some() => Ending::Abandoned,
             status @ 500.. => Ending::Failed(status),
             _ => Ending::Unshared,
         }
@@ -207,6 +274,12 @@ impl Storage {
             rule.note_unstored(exchange.request(), || reason(&exchange.settings().module()));
         }
     }
+}
+
+/// Keeps nginx from falling back on the expired copy.
+fn forbid_stale(exchange: &Exchange) {
+    exchange.settings().use_no_stale();
+    exchange.cache().into_iter().for_each(|cache| cache.ignore_stale_if_error());
 }
 
 /// The expired copy that the lookup found.

@@ -28,7 +28,7 @@ sub run_suite {
     add_block_preprocessor(\&complete);
     add_response_body_check(\&play);
     # Test::Nginx only warns of alerts, even of those that a block expects. `play` fails on the others.
-    local $SIG{__WARN__} = sub { warn @_ unless $_[0] =~ /^WARNING: .*\[alert\]/ };
+    local $SIG{__WARN__} = sub { warn @_ unless $_[0] =~ /^WARNING: .*\[(alert|crit)\]/ };
     run_tests();
     Test::More::done_testing();
 }

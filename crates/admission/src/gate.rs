@@ -10,7 +10,7 @@ use crate::notices::Notices;
 use crate::pace::Pace;
 use crate::table::Table;
 use crate::{
-    Arrival, Class, Cursor, Ending, Key, Limits, Millis, Notice, Orphan, Priority, Refusal, Sharing,
+    Arrival, Class, Cursor, Ending, Key, Limits, Load, Millis, Notice, Orphan, Priority, Refusal, Sharing,
     Standing, Ticket, Verdict,
 };
 
@@ -163,6 +163,22 @@ impl Gate<'_> {
     /// Whether any request is known to wait for `leader`.
     pub fn is_followed(&self, leader: Ticket) -> bool {
         self.table.find(leader).is_some_and(|index| self.table.entry(index).followers > 0)
+    }
+
+    /// Whether the leader of `key` has outlasted its cache lock. Only the first call for a leader says so.
+    pub fn note_aged_lock(&mut self, key: Key) -> bool {
+        self.table.leader(key).is_some_and(|index| self.table.note_aged_lock(index, self.now))
+    }
+
+    /// How much it holds.
+    pub fn load(&self) -> Load {
+        Load {
+            limits: self.head.limits,
+            working: self.table.working(),
+            refreshing: self.table.refreshing(),
+            queued: self.table.shares.waiting(),
+            keys: self.table.keys(),
+        }
     }
 
     /// Whether a whole round of the slots is queued, or half of all that may be.

@@ -6,7 +6,9 @@
 #![forbid(unsafe_code)]
 
 mod arena;
+pub mod bulletin;
 mod cache_control;
+pub mod disks;
 pub mod expiry;
 mod gate;
 mod ledger;
@@ -28,6 +30,6 @@ pub use ledger::{Booking, Ledger, Suspect};
 pub use lines::{Lines, Place};
 pub use notices::{Cursor, Ending, Notice, Topic};
 pub use terms::{
-    Arrival, Class, Key, Limits, Millis, Orphan, Priority, Refusal, Sharing, Standing, Ticket, Verdict,
+    Arrival, Class, Key, Limits, Load, Millis, Orphan, Priority, Refusal, Sharing, Standing, Ticket, Verdict,
     retry_after,
 };

@@ -75,6 +75,14 @@ impl Origin {
         row
     }
 
+    /// How many upstreams in `memory` have an open breaker. One that nobody asks for stays open, and is left out.
+    pub fn count_open(memory: &mut [u8], now: Millis) -> u32 {
+        const ASKED_WITHIN: Millis = 60_000;
+        let len = memory.len() / size_of::<Self>();
+        let rows = Arena(memory).array::<Self>(len).iter();
+        rows.filter(|row| row.is_open() && now < row.open_until.max(row.used + ASKED_WITHIN)).count() as u32
+    }
+
     /// Counts a first try towards the budget.
     pub fn note_first_try(&mut self) {
         self.this_second().first_tries += 1;

@@ -30,7 +30,8 @@ pub(crate) struct Entry {
     pub owner: u32,
     /// Too high if one of them died, and too low if one came before this entry did.
     pub followers: u32,
-    unused: u32,
+    /// Whether its cache lock has been seen to have run out.
+    aged: u32,
     state: u8,
     priority: u8,
     leads: u8,
@@ -107,6 +108,16 @@ impl<'a> Table<'a> {
         self.counts.refreshing
     }
 
+    pub fn keys(&self) -> u32 {
+        self.in_use().map(|index| u32::from(self.entries[index].leads)).sum()
+    }
+
+    /// A lock's stamp is the time at which it runs out.
+    pub fn note_aged_lock(&mut self, index: usize, now: Millis) -> bool {
+        let entry = &mut self.entries[index];
+        entry.locked != 0 && entry.lock <= now && std::mem::replace(&mut entry.aged, 1) == 0
+    }
+
     pub fn entry(&self, index: usize) -> &Entry {
         &self.entries[index]
     }
@@ -162,7 +173,7 @@ impl<'a> Table<'a> {
             lock: arrival.lock.unwrap_or(0),
             owner: arrival.owner,
             followers: 0,
-            unused: 0,
+            aged: 0,
             state: UNUSED,
             priority: arrival.class.priority as u8,
             leads: leads.into(),

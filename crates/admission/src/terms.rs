@@ -38,6 +38,21 @@ pub struct Limits {
     pub wait: Millis,
 }
 
+/// How much a gate holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Load {
+    /// Those in force.
+    pub limits: Limits,
+    /// Slots in use.
+    pub working: u32,
+    /// Those of them that refreshes hold.
+    pub refreshing: u32,
+    /// Queue places in use.
+    pub queued: u32,
+    /// Keys that have a leader.
+    pub keys: u32,
+}
+
 /// How urgent a request is, most urgent first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {

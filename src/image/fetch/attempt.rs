@@ -11,10 +11,12 @@ use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use coldgate_admission::{Ending, Key, Verdict as Admission};
+use coldgate_telemetry::Event;
 
 use super::head::{Head, local_target, server_of};
 use super::verdict::Verdict;
 use super::{Fetch, Fetched, Outcome, news_of};
+use crate::disk;
 use crate::gate::RECHECK_EVERY;
 use crate::image::key;
 use crate::image::lifetime::BRIEFLY;
@@ -23,6 +25,7 @@ use crate::image::source::{Bytes, Source};
 use crate::nginx::log::Level;
 use crate::nginx::{Answer, Code, End, Exchange, Flow, Found, Hooks, Setback, process};
 use crate::origin::{Failure, Halt, Trip};
+use crate::purge::Lookout;
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
@@ -43,10 +46,17 @@ pub struct Attempt {
     /// What is being read.
     source: RefCell<Option<Source>>,
     is_too_long: Cell<bool>,
+    /// From when it sets out for the origin.
+    lookout: RefCell<Option<Lookout>>,
+    is_purged: Cell<bool>,
 }
 
 impl Hooks for Attempt {
     fn wake(&self, exchange: &Exchange) {
+        if self.is_purged(exchange) && self.state.get() == (State::Reading { is_stored: true }) {
+            exchange.cache().into_iter().for_each(|cache| cache.withhold());
+            self.fetch.leave(exchange, Ending::Abandoned);
+        }
         match (self.state.get(), self.trip.get()) {
             (State::Reading { .. } | State::Done, _) => {}
             (_, trip) if exchange.is_busy() || trip.is_some_and(Trip::is_away) => {}
@@ -125,15 +135,26 @@ impl Hooks for Attempt {
         let max_bytes = self.fetch.rule.max_bytes;
         let is_too_long = self.is_too_long.get() || exchange.stored_len() > max_bytes;
         self.trip.get().into_iter().for_each(|trip| {
-            trip.finished(match end {
-                _ if is_too_long => End::Complete,
-                End::Dropped if self.fetch.is_over.get() => End::Failed(504),
-                end => end,
-            });
+            trip.finished(
+                exchange,
+                match end {
+                    _ if is_too_long => End::Complete,
+                    End::Dropped if self.fetch.is_over.get() => End::Failed(504),
+                    end => end,
+                },
+            );
         });
+        let has_failed_to_store = disk::heed_end(exchange);
+        if has_failed_to_store {
+            self.fetch.meter.note(Event::CacheWriteFailure);
+        }
         match (self.state.get(), end) {
             (State::Done, _) => {}
             (State::Reading { is_stored }, End::Complete | End::Stored) => self.deliver(exchange, is_stored),
+            _ if has_failed_to_store => {
+                self.fetch.may_store.set(false);
+                self.again(exchange);
+            }
             _ if is_too_long => {
                 self.conclude(exchange, Ok(Err(Problem::too_large(max_bytes))), Ending::Unshared);
             }
@@ -157,6 +178,8 @@ impl Attempt {
             trip: OnceCell::new(),
             source: None.into(),
             is_too_long: false.into(),
+            lookout: None.into(),
+            is_purged: false.into(),
         }
     }
 
@@ -177,7 +200,7 @@ impl Attempt {
         if exchange.cache().is_none() {
             fetch.seat.iter().for_each(|seat| seat.start_listening());
             // With no gate, nginx's lock is all there is to keep fetches apart.
-            exchange.settings().use_lock(fetch.seat.is_none() && fetch.may_store);
+            exchange.settings().use_lock(fetch.seat.is_none() && fetch.may_store.get());
             if fetch.bypasses.get() {
                 exchange.settings().bypass_cache();
             }
@@ -205,7 +228,7 @@ impl Attempt {
     /// The cache has nothing fresh.
     fn approach(&self, exchange: &Exchange) {
         let (fetch, request) = (&self.fetch, exchange.request());
-        let shares = fetch.may_store && !fetch.bypasses.get() && !fetch.goes_itself.get();
+        let shares = fetch.may_store.get() && !fetch.bypasses.get() && !fetch.goes_itself.get();
         if let (Some(seat), Some(cache)) =
             (&fetch.seat, exchange.cache().filter(|cache| shares && cache.may_store()))
         {
@@ -224,8 +247,16 @@ impl Attempt {
             return self.give_up(exchange, Err(Failure::Status(502)));
         }
         self.state.set(State::Fetching);
-        let trip = self.trip.get_or_init(|| Trip::new(exchange, fetch.origin, fetch.stranger()));
+        self.lookout.replace(Some(Lookout::new(exchange.waker())));
+        let trip = self.trip.get_or_init(|| Trip::new(exchange, fetch.origin, fetch.meter, fetch.stranger()));
         self.heed(exchange, trip.start(exchange));
+    }
+
+    /// Whether a purge has overtaken its trip. The result that it is for still gets the source, and is not stored.
+    fn is_purged(&self, exchange: &Exchange) -> bool {
+        let blow = self.lookout.borrow().as_ref().and_then(|lookout| lookout.news(exchange.cache()?));
+        self.is_purged.set(self.is_purged.get() || blow.is_some());
+        self.is_purged.get()
     }
 
     fn heed(&self, exchange: &Exchange, progress: Result<(), Halt>) {
@@ -260,9 +291,13 @@ impl Attempt {
     fn accept(&self, exchange: &Exchange, answer: Answer<'_>) -> Flow {
         let (fetch, lifetime) = (&self.fetch, self.fetch.lifetime(exchange, answer));
         let encoding = answer.headers.values("Content-Encoding").collect::<Vec<_>>().join(&b',');
-        let storage =
-            exchange.cache().filter(|cache| cache.may_store() && fetch.may_store && !cache.is_forbidden());
+        let storage = exchange
+            .cache()
+            .filter(|cache| cache.may_store() && fetch.may_store.get() && !cache.is_forbidden());
+        let is_purged = self.is_purged(exchange);
         let storage = storage.zip(lifetime.until);
+        let storage =
+            storage.filter(|&(cache, _)| answer.cached || !is_purged && disk::has_room(cache, answer.length));
         let is_stored = answer.cached || storage.is_some();
         self.state.set(State::Reading { is_stored });
         self.source.replace(Some(Source {
@@ -280,13 +315,14 @@ impl Attempt {
                 if fetch.redirects.get() > 0 {
                     cache.drop_validators();
                 }
+                exchange.settings().set_buffering(true);
                 exchange.store_body(fetch.rule.max_bytes);
             }
             None => {
                 if lifetime.until.is_none() {
                     withdraw(exchange);
                 }
-                fetch.leave(exchange, Ending::Unshared);
+                fetch.leave(exchange, if is_purged { Ending::Abandoned } else { Ending::Unshared });
                 return Flow::Collect;
             }
         }
@@ -304,14 +340,19 @@ impl Attempt {
                 Err(Failure::Status(500))
             }
         };
-        self.conclude(exchange, fetched, Ending::Stored);
+        // The purge may have looked for the file just before nginx stored or renewed it.
+        let is_purged = is_stored && self.is_purged(exchange);
+        if is_purged && exchange.cache().is_some_and(|cache| !cache.is_withheld()) {
+            withdraw(exchange);
+        }
+        self.conclude(exchange, fetched, if is_purged { Ending::Abandoned } else { Ending::Stored });
     }
 
     /// Remembers that there is no source, in place of any copy of one.
     fn lack(&self, exchange: &Exchange, status: u16) {
         // Another location may take a larger source.
-        let cache =
-            exchange.cache().filter(|cache| status != 413 && cache.may_store() && self.fetch.may_store);
+        let is_remembered = status != 413 && self.fetch.may_store.get() && !self.is_purged(exchange);
+        let cache = exchange.cache().filter(|cache| is_remembered && cache.may_store());
         if status != 413 {
             withdraw(exchange);
         }
@@ -322,6 +363,8 @@ impl Attempt {
 
     fn again(&self, exchange: &Exchange) {
         self.state.set(State::Done);
+        self.lookout.take();
+        exchange.cancel_wake();
         exchange.cache().into_iter().for_each(|cache| cache.release());
         self.fetch.decide(Outcome::Again);
     }
@@ -336,6 +379,7 @@ impl Attempt {
     fn conclude(&self, exchange: &Exchange, fetched: Fetched, ending: Ending) {
         self.state.set(State::Done);
         self.source.take();
+        self.lookout.take();
         exchange.cancel_wake();
         self.fetch.leave(exchange, ending);
         self.fetch.decide(Outcome::Done(fetched));

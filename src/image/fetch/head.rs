@@ -3,7 +3,7 @@
 use coldgate_imaging::{Origin, Remote};
 
 use crate::image::reader::Wish;
-use crate::nginx::{ProxyPass, USER_AGENT};
+use crate::nginx::{Handler, ProxyPass, Request, USER_AGENT};
 
 /// Fields that do not choose among an origin's files, or that are in a source's key.
 const USUAL: [&str; 10] = [
@@ -96,4 +96,13 @@ pub fn local_target(wish: &Wish, pass: &ProxyPass<'_>) -> Option<Vec<u8>> {
     let prefix = pass.uri.strip_suffix(b"/").unwrap_or(pass.uri);
     (is_local && (!pass.is_dynamic || pass.uri.is_empty()))
         .then(|| [prefix, wish.source_text().as_bytes()].concat())
+}
+
+/// The server and the target that the proxy module's `handler` would ask for a probe, or for the source of its `wish`.
+pub fn locate(probe: Request<'_>, handler: Handler, wish: Option<&Wish>) -> Option<(String, String)> {
+    let exchange = probe.rehearse(handler, wish.map(Wish::source_url))?;
+    let (pass, head) = (exchange.proxy_pass(), Head::parse(exchange.draft()?));
+    let carried = wish.and_then(|wish| local_target(wish, &pass));
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    Some((text(pass.server), text(carried.as_deref().unwrap_or(head.target))))
 }

@@ -14,13 +14,14 @@ use coldgate_admission::Ending;
 use coldgate_imaging::{Origin, Remote};
 
 use self::attempt::Attempt;
-pub use self::head::Head;
+pub use self::head::{Head, locate};
 use super::lifetime::BRIEFLY;
 use super::problem::Problem;
 use super::reader::Wish;
 use super::source::Source;
 use super::{Rule, Turn, key};
 use crate::gate::{Followers, Seat};
+use crate::meter::Meter;
 use crate::nginx::log::Level;
 use crate::nginx::{CacheStatus, Event, Exchange, Handler, process};
 use crate::origin::{self, Failure};
@@ -47,13 +48,14 @@ pub struct Fetch {
     /// Those of the result.
     followers: Option<Followers>,
     origin: Option<&'static origin::Rule>,
+    meter: &'static Meter,
     /// A copy that expires by then counts as expired.
     due: Option<u64>,
     /// Whether it has stopped asking to follow another fetch.
     goes_itself: Cell<bool>,
     /// `proxy_cache_bypass` and `proxy_no_cache`, as they apply to the result.
     bypasses: Cell<bool>,
-    may_store: bool,
+    may_store: Cell<bool>,
     /// That of the first URL, wherever redirects lead.
     key: OnceCell<Vec<u8>>,
     /// The URL to ask next, if the source is not the operator's own.
@@ -84,10 +86,11 @@ impl Fetch {
             seat: plan.gate.as_ref().map(Seat::new),
             followers: seat.map(Seat::followers),
             origin: plan.origin.as_ref(),
+            meter: &plan.meter,
             due,
             goes_itself: false.into(),
             bypasses: exchange.cache().is_some_and(|cache| cache.status() == CacheStatus::Bypass).into(),
-            may_store: exchange.cache().is_some_and(|cache| !cache.is_forbidden()),
+            may_store: exchange.cache().is_some_and(|cache| !cache.is_forbidden()).into(),
             key: OnceCell::new(),
             remote: remote.into(),
             redirects: 0.into(),

@@ -8,15 +8,15 @@ use warnings;
 use Coldgate::Loop;
 use IO::Socket::INET;
 
-sub dial { IO::Socket::INET->new("127.0.0.1:$_[0]") or die "cannot connect: $@" }
+sub dial { IO::Socket::INET->new(PeerAddr => "127.0.0.1:$_[0]", $_[1] ? (LocalAddr => $_[1]) : ()) or die "cannot connect: $@" }
 
-# Options: method, body, port, keep (the connection), after (a client whose kept connection is reused).
+# Options: method, body, port, from (an address), keep (the connection), after (a client whose kept connection is reused).
 # The rest are headers.
 sub new {
     my ($class, $path, %headers) = @_;
-    my ($method, $body, $port, $earlier) = delete @headers{qw(method body port after)};
+    my ($method, $body, $port, $from, $earlier) = delete @headers{qw(method body port from after)};
     my $self = bless { method => $method // 'GET', received => '' }, $class;
-    $self->{socket} = $earlier ? $earlier->{socket} : dial($port // $ENV{TEST_NGINX_SERVER_PORT});
+    $self->{socket} = $earlier ? $earlier->{socket} : dial($port // $ENV{TEST_NGINX_SERVER_PORT}, $from);
     watch($self->{socket}, sub { $self->on_read });
     %headers = (Host => 'localhost', defined $body ? ('Content-Length' => length $body) : (), %headers);
     $self->{keep} = delete $headers{keep};

@@ -14,6 +14,7 @@ use Exporter qw(import);
 use File::Path qw(make_path remove_tree);
 use IO::Compress::Gzip qw(gzip);
 use IO::Socket::INET;
+use JSON::PP qw(decode_json);
 use List::Util qw(max min sum0 uniq);
 use MIME::Base64 qw(encode_base64url);
 use Test::More;
@@ -149,6 +150,16 @@ sub capacity {
     release();
     $_->done for @clients;
     return $found;
+}
+
+# For blocks with "cold_purge token=secret" at /purge, and "cold_metrics" at /metrics. `purge` returns the JSON.
+sub purge { my $query = shift; decode_json(get("/purge?$query", method => 'POST', Authorization => 'Bearer secret', @_)->body) }
+
+# The sum of the series of that name whose labels hold the text.
+sub metric {
+    my ($name, $label) = (@_, '');
+    my @values = get('/metrics')->body =~ /^coldgate_$name(?=[{ ])(?=.*\Q$label\E)\S* (\S+)$/mg or die "no metric $name";
+    return sum0(@values);
 }
 
 # nginx.

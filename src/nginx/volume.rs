@@ -1,0 +1,36 @@
+//! The directories that nginx writes to, and the room on their file systems.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::sys::*;
+
+/// Those of the running configuration's caches and temporary files.
+pub fn directories() -> impl Iterator<Item = &'static Path> {
+    // SAFETY: the cycle's list does not change in a worker, and lasts as long.
+    unsafe {
+        (*ngx_cycle)
+            .paths
+            .as_slice::<*mut ngx_path_t>()
+            .iter()
+            .map(|&path| OsStr::from_bytes(bytes((*path).name)).as_ref())
+    }
+}
+
+/// The bytes that are free on a file's file system, and that it has in all.
+pub fn room(file: &File) -> io::Result<(u64, u64)> {
+    // SAFETY: the descriptor is open, and the struct is plain numbers.
+    let status = unsafe {
+        let mut status: libc::statvfs = std::mem::zeroed();
+        if libc::fstatvfs(file.as_raw_fd(), &mut status) != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        status
+    };
+    let in_bytes = |blocks: libc::fsblkcnt_t| u64::saturating_mul(blocks as _, status.f_frsize as _);
+    Ok((in_bytes(status.f_bavail), in_bytes(status.f_blocks)))
+}

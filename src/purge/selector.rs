@@ -1,0 +1,84 @@
+//! Which entries a purge is for.
+
+use serde::{Deserialize, Serialize};
+
+use super::entry::{Alias, Entry, Kind, Realm};
+use super::pattern::Pattern;
+use super::target::Narrowing;
+
+/// An image's source, or all under a prefix.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    /// The host that it was asked of. `None` is any.
+    pub host: Option<String>,
+    pub realm: Realm,
+    /// Decoded.
+    pub path: String,
+    pub is_prefix: bool,
+    pub narrowing: Narrowing,
+}
+
+impl Place {
+    /// The rest of the path of `alias`, if that lies here.
+    fn rest_of<'a>(&self, entry: &Entry, alias: &'a Alias) -> Option<&'a str> {
+        let rest = alias.path.strip_prefix(&self.path).filter(|rest| self.is_prefix || rest.is_empty())?;
+        let fits = self.realm == alias.realm && self.host.as_ref().is_none_or(|host| *host == entry.host);
+        (fits && self.narrowing.admits(&alias.query)).then_some(rest)
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Selector {
+    /// For a soft purge, the seconds over which the copies expire.
+    pub soft: Option<u64>,
+    pub takes_all: bool,
+    /// Whether it leaves all but images' results alone.
+    pub only_results: bool,
+    pub places: Vec<Place>,
+    pub patterns: Vec<Pattern>,
+}
+
+impl Selector {
+    pub fn matches(&self, entry: &Entry) -> bool {
+        match entry.kind {
+            Kind::Source | Kind::Other if self.only_results => false,
+            _ if self.takes_all => true,
+            Kind::Other => self.patterns.iter().any(|pattern| pattern.matches(entry)),
+            Kind::Source | Kind::Result => entry.aliases.iter().any(|alias| self.covers(entry, alias)),
+        }
+    }
+
+    /// Where the source of a result that it matches is, if it does not know that. A `proxy_pass` may depend on
+    /// more of a request than its URL, and such a source would bring the old picture back.
+    pub fn lessons(&self, entry: &Entry) -> Vec<Place> {
+        let origins = || entry.aliases.iter().filter(|alias| matches!(alias.realm, Realm::Origin(_)));
+        if self.takes_all || entry.kind != Kind::Result || origins().any(|alias| self.covers(entry, alias)) {
+            return Vec::new();
+        }
+        let public = entry.aliases.iter().filter(|alias| alias.realm == Realm::Public);
+        let mut rests = public.flat_map(|alias| self.places.iter().filter_map(|it| it.rest_of(entry, alias)));
+        let Some(rest) = rests.next() else { return Vec::new() };
+        let place = |alias: &Alias| {
+            let start = alias.path.strip_suffix(rest).filter(|_| !rest.is_empty());
+            Place {
+                host: Some(entry.host.clone()),
+                realm: alias.realm.clone(),
+                path: start.unwrap_or(&alias.path).into(),
+                is_prefix: start.is_some(),
+                narrowing: Narrowing::by(if start.is_some() { "" } else { &alias.query }),
+            }
+        };
+        origins().map(place).collect()
+    }
+
+    fn covers(&self, entry: &Entry, alias: &Alias) -> bool {
+        self.places.iter().any(|place| place.rest_of(entry, alias).is_some())
+    }
+}
+
+/// Adds an item to a list, unless it is there.
+pub fn add<T: PartialEq>(list: &mut Vec<T>, item: T) {
+    if !list.contains(&item) {
+        list.push(item);
+    }
+}
