@@ -1,37 +1,23 @@
 //! Encodes planes as an AVIF, with libavif and libaom.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, CString};
 use std::{ptr, slice};
 
 use libavif_sys::*;
 
-use super::Owned;
+use super::{Owned, avif_tuning};
 use crate::raster::{Chroma, Raster};
 use crate::{Effort, Error};
-
-/// Of 0 to 10.
-const SPEED: c_int = 6;
 
 /// Errors in alpha show as halos, so it is never coded more coarsely than this.
 const MIN_ALPHA_QUALITY: u8 = 80;
 
-/// At 100 libavif asks for lossless coding, which libaom refuses together with the tuning below.
-const MAX_QUALITY: u8 = 99;
-
-/// libaom's tuning for stills, without the searches that cost most time for the fewest bytes.
-const AOM_OPTIONS: [(&CStr, &CStr); 7] = [
-    (c"color:tune", c"iq"),
-    (c"color:sharpness", c"6"),
-    (c"enable-rect-partitions", c"0"),
-    (c"enable-filter-intra", c"0"),
-    (c"enable-angle-delta", c"0"),
-    (c"enable-paeth-intra", c"0"),
-    (c"enable-intrabc", c"0"),
-];
+/// At 100 libavif asks for lossless coding, which is several times as large.
+const MAX_ALPHA_QUALITY: u8 = 99;
 
 /// Takes full-range YCbCr.
 pub fn encode(raster: &Raster, quality: u8, effort: Effort, icc: Option<&[u8]>) -> Result<Vec<u8>, Error> {
-    let (size, quality) = (raster.size(), quality.min(MAX_QUALITY));
+    let size = raster.size();
     let (layout, step) = match raster.chroma() {
         Chroma::Full => (AVIF_PIXEL_FORMAT_YUV444, 1),
         Chroma::Half => (AVIF_PIXEL_FORMAT_YUV420, 2),
@@ -61,9 +47,12 @@ pub fn encode(raster: &Raster, quality: u8, effort: Effort, icc: Option<&[u8]>) 
 
         let owned_encoder = Owned::new(avifEncoderCreate(), avifEncoderDestroy)?;
         let encoder = &mut *owned_encoder.as_ptr();
-        (encoder.maxThreads, encoder.speed) = (1, SPEED - c_int::from(effort == Effort::Small));
-        (encoder.quality, encoder.qualityAlpha) = (quality.into(), quality.max(MIN_ALPHA_QUALITY).into());
-        for (name, value) in AOM_OPTIONS {
+        (encoder.maxThreads, encoder.speed) = (1, avif_tuning::SPEED);
+        encoder.qualityAlpha = quality.clamp(MIN_ALPHA_QUALITY, MAX_ALPHA_QUALITY).into();
+        // libavif copies the strings, and keeps their order. The tuning resets others, so it goes first.
+        check(avifEncoderSetCodecSpecificOption(encoder, c"color:tune".as_ptr(), c"iq".as_ptr()))?;
+        for (name, value) in avif_tuning::settings(raster, quality, effort) {
+            let value = CString::new(value.to_string()).map_err(Error::encoder)?;
             check(avifEncoderSetCodecSpecificOption(encoder, name.as_ptr(), value.as_ptr()))?;
         }
 

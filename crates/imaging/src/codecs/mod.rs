@@ -6,6 +6,7 @@
 
 pub mod avif;
 pub mod avif_reader;
+pub mod avif_tuning;
 mod jpeg_coefficients;
 mod jpeg_errors;
 pub mod jpeg_reader;

@@ -3,6 +3,7 @@
 mod alpha;
 mod animation;
 mod avif;
+mod avif_output;
 mod colour;
 mod cost;
 mod filters;
