@@ -1,4 +1,4 @@
-//! Decodes an AVIF, with libavif and libaom.
+//! Decodes an AVIF, with libavif and dav1d on x86-64, or libaom elsewhere.
 
 use std::ffi::CStr;
 use std::marker::PhantomData;
@@ -146,7 +146,14 @@ impl<'a> Reader<'a> {
     }
 
     /// Whole `rows` of the current frame as RGB, or RGBA with straight alpha. The first must be even.
-    pub fn rgb<T: bytemuck::Pod>(&self, rows: Range<u32>, with_alpha: bool) -> Result<Vec<T>, Error> {
+    ///
+    /// Halved chroma is interpolated if `smooth`, and otherwise repeated, which is quicker.
+    pub fn rgb<T: bytemuck::Pod>(
+        &self,
+        rows: Range<u32>,
+        with_alpha: bool,
+        smooth: bool,
+    ) -> Result<Vec<T>, Error> {
         let area = avifCropRect { x: 0, y: rows.start, width: self.image().width, height: rows.len() as u32 };
         let (format, channels) =
             if with_alpha { (AVIF_RGB_FORMAT_RGBA, 4) } else { (AVIF_RGB_FORMAT_RGB, 3) };
@@ -160,6 +167,8 @@ impl<'a> Reader<'a> {
             let mut rgb: avifRGBImage = mem::zeroed();
             avifRGBImageSetDefaults(&mut rgb, view.as_ptr());
             (rgb.format, rgb.depth) = (format, 8 * size_of::<T>() as u32);
+            rgb.chromaUpsampling =
+                if smooth { AVIF_CHROMA_UPSAMPLING_BILINEAR } else { AVIF_CHROMA_UPSAMPLING_NEAREST };
             (rgb.pixels, rgb.rowBytes) = (pixels.as_mut_ptr().cast(), (stride * size_of::<T>()) as u32);
             self.check(avifImageYUVToRGB(view.as_ptr(), &mut rgb))?;
         }

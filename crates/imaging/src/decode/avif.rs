@@ -17,6 +17,9 @@ const BAND_ROWS: u32 = 64;
 /// Chroma is interpolated from the rows around, so a band is converted with this many more at each end.
 const BAND_MARGIN: u32 = 2;
 
+/// What the AV1 decoder notes for each pixel: dav1d on x86-64, and libaom elsewhere.
+const NOTE_BYTES: u64 = if cfg!(target_arch = "x86_64") { 2 } else { 12 };
+
 struct Avif<'a> {
     reader: Reader<'a>,
     tone_map: Option<ToneMap>,
@@ -60,11 +63,11 @@ impl Pixels for Avif<'_> {
             let chroma = facts.chroma_shift.map_or(0, |[x, y]| (2 * size.pixels()) >> (x + y));
             size.pixels() + chroma
         };
-        // libaom keeps a border around each frame, and notes on each block. Alpha is a second stream.
+        // A decoder keeps a border around each frame, and notes on each block. Alpha is a second stream.
         let coded = Size::new(facts.coded.width + 192, facts.coded.height + 192);
         let alpha = if facts.has_alpha { coded.pixels() * 3 / 2 } else { 0 };
         let buffer = (samples(coded) + alpha) * if facts.depth > 8 { 2 } else { 1 };
-        let notes = coded.pixels() * if facts.has_alpha { 24 } else { 12 };
+        let notes = coded.pixels() * NOTE_BYTES * if facts.has_alpha { 2 } else { 1 };
         // Filters and grain take a second buffer, and a sequence has eight references more.
         let working = match self.tiles {
             _ if facts.frames > 1 => notes + 10 * buffer,
@@ -137,15 +140,17 @@ impl Avif<'_> {
         let packing = packing(facts);
         let (channels, bottom) = (packing.channels(), facts.top + facts.shown.height);
         let mut rows = Rows::new(packing, shrink, stop);
+        // At half the size or less, the resize smooths chroma.
+        let smooth = shrink < 2.0;
         for top in (facts.top..bottom).step_by(BAND_ROWS as usize) {
             let end = bottom.min(top + BAND_ROWS);
             let band = top.saturating_sub(BAND_MARGIN) & !1..facts.coded.height.min(end + BAND_MARGIN);
             let pixels = match &self.tone_map {
-                None => self.reader.rgb::<u8>(band.clone(), facts.has_alpha)?,
+                None => self.reader.rgb::<u8>(band.clone(), facts.has_alpha, smooth)?,
                 Some(tone_map) => {
                     let mut narrowed = Vec::new();
                     tone_map.append(
-                        &self.reader.rgb(band.clone(), facts.has_alpha)?,
+                        &self.reader.rgb(band.clone(), facts.has_alpha, smooth)?,
                         channels,
                         &mut narrowed,
                     );
