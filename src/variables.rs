@@ -3,7 +3,7 @@
 use crate::nginx::{Exchange, Request, Variable};
 use crate::visit::{Record, Visit};
 
-pub static ALL: [Variable; 7] = [
+pub static ALL: [Variable; 8] = [
     Variable { name: "limit_cold_status", get: status },
     Variable { name: "limit_cold_wait", get: wait },
     Variable { name: "image_key", get: image_key },
@@ -11,6 +11,7 @@ pub static ALL: [Variable; 7] = [
     // An image's order assigns these.
     Variable { name: "image_source_bytes", get: |_| None },
     Variable { name: "image_transform_time", get: |_| None },
+    Variable { name: "image_decode", get: |_| None },
     Variable { name: "image_error", get: |_| None },
 ];
 

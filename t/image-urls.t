@@ -75,3 +75,14 @@ is join(', ', map { my $client = get("/a?$_"); shape($client) . ' ' . $client->g
 like get('/a?w=30&blur=2')->body, qr/blur/;
 get('/a?w=30&v=2&s=token&other=1');
 is join(' ', map { $_->path } fetches()), '/a /a?v=2&s=token';
+
+=== a carried path may be shorter than the name of its location
+--- config
+location /a-location-with-a-long-name/ {
+    proxy_pass http://$TEST_NGINX_ORIGIN/pictures/; proxy_cache c; limit_cold zone=cold;
+    image_transform on; image_dialect keenpix;
+}
+--- scenario
+release(body => sample('landscape.jpg'));
+is shape(get('/a-location-with-a-long-name/' . 'a' x $_ . '?w=30')), 'jpeg 30x20' for 1, 9, 26, 27;
+is((fetches())[0]->path, '/pictures/a');

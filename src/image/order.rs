@@ -178,9 +178,11 @@ impl Order {
     pub fn hear_report(&self, exchange: &Exchange, answer: Answer<'_>) -> Option<Event<'static>> {
         let (report, request) = (self.report.get()?, exchange.request());
         let took = |took: &std::time::Duration| format!("{:.3}", took.as_secs_f64());
+        let decode = if report.shared_decode.get().is_some() { "shared" } else { "own" };
         for (name, value) in [
             ("image_source_bytes", report.source_bytes.get().map(ToString::to_string)),
             ("image_transform_time", report.took.get().map(took)),
+            ("image_decode", report.took.get().map(|_| decode.into())),
             ("image_error", report.error.get().cloned()),
         ] {
             value.into_iter().for_each(|value| request.assign(name, || value));

@@ -74,7 +74,11 @@ impl Exchange {
                 nalloc: 2,
                 ..own
             };
+            // The default key skips the location's name in the URI, unchecked, and a carried path may be shorter.
+            let valid_location = bits(self.request).valid_location();
+            bits(self.request).set_valid_location(0);
             let created = self.original.create_key.map(|create| create(self.request));
+            bits(self.request).set_valid_location(valid_location);
             let made = std::mem::replace(&mut (*cache.raw).keys, own);
             assert_eq!(created, Some(OK), "out of memory");
             let parts = made.as_slice::<ngx_str_t>();
