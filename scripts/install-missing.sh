@@ -29,6 +29,8 @@ need "zlib's headers" zlib1g-dev has_header zlib.h
 need libclang libclang-dev has_libclang
 need cmake cmake command -v cmake
 need nasm nasm command -v nasm
+need meson meson command -v meson
+need ninja ninja-build command -v ninja
 need perl perl perl -MFile::Spec -MJSON::PP -MTAP::Harness -e1
 if [ "$1" = lint ]; then
     need "Python with venv" python3-venv python3 -c 'import ensurepip'

@@ -29,9 +29,11 @@ BuildRequires:  clang-devel
 BuildRequires:  cmake
 BuildRequires:  gcc-c++
 BuildRequires:  make
+BuildRequires:  meson
 BuildRequires:  nasm
 BuildRequires:  nginx
 BuildRequires:  nginx-mod-devel
+BuildRequires:  ninja-build
 BuildRequires:  perl
 Requires:       nginx(abi) = %{nginx_version}
 
