@@ -1,5 +1,6 @@
 //! From a file to a file: the choice of format, and each frame's way through its [`Recipe`].
 
+use crate::codecs::avif_tuning;
 use crate::colour::{Colours, MAX_KEPT_BYTES};
 use crate::container::{self, Stripped};
 use crate::decode::{Animation, Frame, Header, Pixels, Source, Unused, is_svg};
@@ -244,7 +245,8 @@ impl Work<'_> {
         let format =
             self.options.format.unwrap_or_else(|| self.accepted.choose(&self.settings.formats, needs));
         let quality = self.options.quality_for(format, self.settings.quality.of(format));
-        Encoding { format, quality, effort: self.settings.effort }
+        let has_fine_detail = avif_tuning::has_fine_detail(self.recipe.size(), self.header.lossless);
+        Encoding { format, quality, effort: self.settings.effort, has_fine_detail }
     }
 
     /// To keep within the `budget` of bytes, packs a PNG harder, or lowers a quality that the URL did not set.

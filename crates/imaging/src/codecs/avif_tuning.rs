@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 
 use crate::Effort;
+use crate::geometry::Size;
 use crate::plane::Plane;
 use crate::raster::{Chroma, Raster};
 
@@ -73,6 +74,26 @@ pub fn settings(raster: &Raster, quality: u8, effort: Effort) -> Vec<Setting> {
     settings
 }
 
+/// Whether single pixels are likely to matter, so that halved chroma would show.
+pub fn has_fine_detail(size: Size, lossless_source: bool) -> bool {
+    size.pixels() <= if lossless_source { MAX_DRAWING_PIXELS } else { MAX_THUMBNAIL_PIXELS }
+}
+
+/// The most bytes that encoding holds at once, with the raster and the file.
+pub fn memory(size: Size, chroma: Chroma, has_alpha: bool) -> u64 {
+    // libaom keeps notes for each square of 4 pixels, or of 8 once both sides reach 1080.
+    let notes = if size.width.min(size.height) < 1080 { 11 } else { 3 };
+    let frames = match chroma {
+        Chroma::Half => 16,
+        // With the index of blocks that may be copied.
+        Chroma::Full if size.pixels() <= MAX_DRAWING_PIXELS => 36,
+        Chroma::Full => 28,
+    };
+    // Alpha is encoded after the colours, by an encoder that takes less.
+    let alpha = if has_alpha { 2 } else { 0 };
+    (8 << 20) + Size::new(size.width + 96, size.height + 96).pixels() * (notes + frames + alpha)
+}
+
 fn steps(quality: u8) -> [i32; 2] {
     let quality = i32::from(quality).clamp(1, 100);
     let next = STEPS.partition_point(|step| step[0] < quality).max(1);
@@ -108,7 +129,6 @@ fn is_drawn(plane: &Plane) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::geometry::Size;
 
     fn plane(mut sample: impl FnMut(u32, u32) -> u8) -> Plane {
         let size = Size::new(333, 250);

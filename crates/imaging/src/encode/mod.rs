@@ -7,7 +7,7 @@ mod png;
 mod screen;
 mod webp_animation;
 
-use crate::codecs::{avif, jpeg_writer, webp};
+use crate::codecs::{avif, avif_tuning, jpeg_writer, webp};
 use crate::geometry::Size;
 use crate::raster::{Chroma, Model, Raster};
 use crate::{Effort, Error, Format, Stop};
@@ -24,6 +24,8 @@ pub(crate) struct Encoding {
     pub format: Format,
     pub quality: u8,
     pub effort: Effort,
+    /// Whether single pixels are likely to matter, as in a thumbnail or a screenshot.
+    pub has_fine_detail: bool,
 }
 
 impl Encoding {
@@ -31,6 +33,7 @@ impl Encoding {
         match self.format {
             Format::Png | Format::Gif => Chroma::Full,
             Format::Jpeg | Format::Avif if self.quality >= FULL_CHROMA_QUALITY => Chroma::Full,
+            Format::Avif if self.has_fine_detail => Chroma::Full,
             Format::Jpeg | Format::Avif | Format::Webp => Chroma::Half,
         }
     }
@@ -71,8 +74,7 @@ impl Encoding {
             Format::Png => (1 << 20, 6, 8),
             Format::Gif => (2 << 20, 12, 13),
             Format::Webp => (2 << 20, 6, 24),
-            Format::Avif if self.chroma() == Chroma::Full => (16 << 20, 32, 36),
-            Format::Avif => (16 << 20, 22, 28),
+            Format::Avif => return avif_tuning::memory(size, self.chroma(), has_alpha),
         };
         fixed + size.pixels() * if has_alpha { with_alpha } else { opaque }
     }

@@ -66,6 +66,25 @@ fn text_stays_sharp() {
     assert!(error < 1.0, "{error}");
 }
 
+#[test]
+fn coloured_text_keeps_its_colour_in_a_screenshot_and_in_a_thumbnail() {
+    let (screenshot, thumbnail) = (page(640, 420, RED), page(96, 96, RED));
+    for (image, source) in
+        [(&screenshot, png(screenshot.clone())), (&thumbnail, full_chroma_jpeg(&thumbnail))]
+    {
+        let (_, error) = outcome(image, &source, "", Effort::Fast);
+        assert!(error < 2.0, "{:?}: {error}", image.dimensions());
+    }
+}
+
+#[test]
+fn a_letter_that_comes_again_costs_little() {
+    let image = page(640, 420, RED);
+    let (bytes, _) = outcome(&image, &png(image.clone()), "", Effort::Fast);
+    let letters = 640 / 7 * 420 / 14;
+    assert!(bytes < 5 * letters, "{bytes}");
+}
+
 fn full_chroma_jpeg(image: &RgbaImage) -> Vec<u8> {
     jpeg(image, |encoder| encoder.set_sampling_factor(jpeg_encoder::SamplingFactor::F_1_1))
 }
