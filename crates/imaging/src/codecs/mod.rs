@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 pub mod avif;
+mod avif_content;
 pub mod avif_reader;
 pub mod avif_tuning;
 mod jpeg_coefficients;
