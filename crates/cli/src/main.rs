@@ -1,15 +1,31 @@
 //! The `coldgate` command.
 
+mod failure;
+mod http;
+mod interrupt;
+mod list;
+mod load;
 mod manual;
+mod output;
+mod plan;
+mod prewarm;
+mod purge;
 mod samples;
+mod secret;
+mod settings;
+mod sign;
 mod transform;
+mod units;
+mod urls;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
-const EXIT_STATUS: &str = "0 on success, 1 if a file cannot be used, 2 for a mistake in the arguments.";
+use crate::failure::{EXIT_STATUS, Failure};
+use crate::output::Output;
 
 /// Tools for the coldgate nginx module.
 #[derive(Parser)]
@@ -17,10 +33,22 @@ const EXIT_STATUS: &str = "0 on success, 1 if a file cannot be used, 2 for a mis
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    output: Output,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Measure pictures of your own, and print the directives that suit a machine
+    Plan(plan::Arguments),
+    /// Find how much cold work your own server can take, in steps that stop before overload
+    Load(load::Arguments),
+    /// Fill the cache from URLs, lists, sitemaps or access logs, at low priority
+    Prewarm(prewarm::Arguments),
+    /// Remove a source and all its variants from the cache, or let them expire
+    Purge(purge::Arguments),
+    /// Sign image URLs
+    Sign(sign::Arguments),
     /// Transform one image, as the module would
     Transform(transform::Arguments),
     /// Draw the sample pictures of the demo page
@@ -28,36 +56,41 @@ enum Command {
         /// The directory to write to; it is created if missing
         dir: PathBuf,
     },
+    /// Print the completions for a shell
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
     /// Print the manual page, for 'man -l -'
     Manual,
 }
 
-/// Why a command failed.
-#[derive(Debug)]
-enum Failure {
-    /// The arguments are wrong.
-    Usage(String),
-    /// A file cannot be read, decoded or written.
-    File(String),
-}
-
-impl Failure {
-    fn file(path: &Path, reason: impl std::fmt::Display) -> Self {
-        Self::File(format!("{}: {reason}", path.display()))
-    }
-}
-
 fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
-        Command::Transform(arguments) => transform::run(&arguments),
-        Command::Samples { dir } => samples::run(&dir),
+    let Arguments { command, output } = Arguments::parse();
+    let outcome = match command {
+        Command::Plan(arguments) => plan::run(&arguments, output),
+        Command::Load(arguments) => load::run(&arguments, output),
+        Command::Prewarm(arguments) => prewarm::run(&arguments, output),
+        Command::Purge(arguments) => purge::run(&arguments, output),
+        Command::Sign(arguments) => sign::run(&arguments, output),
+        Command::Transform(arguments) => transform::run(&arguments, output),
+        Command::Samples { dir } => samples::run(&dir, output),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "coldgate", &mut script);
+            output::write(&script)
+        }
         Command::Manual => manual::run(),
     };
-    let (status, message) = match outcome {
-        Ok(()) => return ExitCode::SUCCESS,
-        Err(Failure::File(message)) => (1, message),
-        Err(Failure::Usage(message)) => (2, message),
-    };
-    eprintln!("coldgate: {message}");
-    ExitCode::from(status)
+    outcome.map_or_else(|failure| failure.report(output), |()| ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_options_clash() {
+        Arguments::command().debug_assert();
+    }
 }

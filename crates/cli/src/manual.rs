@@ -32,7 +32,7 @@ fn write(out: &mut dyn Write) -> io::Result<()> {
         .control("SH", ["EXIT STATUS"])
         .text([roman(EXIT_STATUS)])
         .control("SH", ["SEE ALSO"])
-        .text([bold("nginx"), roman("(8), and urls.md in coldgate's documentation for the image options.")])
+        .text([bold("nginx"), roman("(8), and command.md and urls.md in coldgate's documentation.")])
         .to_writer(out)
 }
 

@@ -1,12 +1,15 @@
 //! `coldgate transform`: the module's pipeline, from file to file.
 
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
-use coldgate_imaging::{Accepted, Format, Options, Query, Settings, transform};
+use coldgate_imaging::{Accepted, Error, Format, Options, Picture, transform};
+use serde_json::json;
 
-use crate::Failure;
+use crate::output::{self, Output};
+use crate::{Failure, settings, units};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -16,43 +19,74 @@ pub struct Arguments {
     #[arg(default_value = "", hide_default_value = true)]
     query: String,
     /// Where to write the result, or - for standard output. Without fmt, its extension sets the format
+    /// [default: a pipe if there is one, else a file named after the source and the options]
     #[arg(short, long, value_name = "OUT")]
-    output: PathBuf,
+    output: Option<PathBuf>,
     /// The Accept header to negotiate with when nothing else sets the format
     #[arg(long, value_name = "HEADER")]
     accept: Option<String>,
+    #[command(flatten)]
+    settings: settings::Arguments,
 }
 
-pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let Arguments { file, query, output, accept } = arguments;
-    let options = options(query, output)?;
-    let settings = Settings::default();
+pub fn run(arguments: &Arguments, output: Output) -> Result<(), Failure> {
+    let Arguments { file, query, output: named, accept, settings } = arguments;
+    let is_piped =
+        named.as_ref().map_or(!output.json && !io::stdout().is_terminal(), |path| path == Path::new("-"));
+    if is_piped && output.json {
+        return Err(Failure::Usage("the picture and --json cannot both go to standard output".into()));
+    }
+    let (options, settings) = (options(query, named.as_deref())?, settings.settings());
     let accepted = Accepted::parse(accept.as_ref().map(String::as_bytes), &settings.formats);
 
     let source = read(file).map_err(|error| Failure::file(file, error))?;
-    let picture =
-        transform(&source, &options, accepted, &settings).map_err(|error| match error.detail() {
-            Some(detail) => Failure::file(file, format_args!("{error} ({detail})")),
-            None => Failure::file(file, error),
-        })?;
-    write(output, &picture.bytes).map_err(|error| Failure::file(output, error))?;
-    eprintln!("{}: {}, {} bytes", output.display(), picture.media_type(), picture.bytes.len());
-    Ok(())
+    let started = Instant::now();
+    let picture = transform(&source, &options, accepted, &settings).map_err(|error| failure(file, &error))?;
+    let took = units::millis(started.elapsed());
+
+    let path =
+        if is_piped { "-".into() } else { named.clone().unwrap_or_else(|| name(file, &options, &picture)) };
+    match is_piped {
+        true => output::write(&picture.bytes)?,
+        false => fs::write(&path, &picture.bytes).map_err(|error| Failure::file(&path, error))?,
+    }
+    let (path, media_type, bytes) = (path.to_string_lossy(), picture.media_type(), picture.bytes.len());
+    if !output.json {
+        eprintln!("{path}: {media_type}, {bytes} bytes");
+    }
+    let result = json!({
+        "output": path, "options": options.to_string(), "media_type": media_type,
+        "bytes_in": source.len(), "bytes_out": bytes, "time_ms": took,
+    });
+    output.print(&result, String::new)
 }
 
-fn options(query: &str, output: &Path) -> Result<Options, Failure> {
-    let query = query.trim_start_matches('?');
-    let parse =
-        |query: &str| Query::parse(query.as_bytes()).map_err(|error| Failure::Usage(error.to_string()));
-    let Query { options, rest } = parse(query)?;
-    // In a URL these would go to the origin. Here they can only be slips.
-    if !rest.is_empty() {
-        return Err(Failure::Usage(format!("not an image option: {}", String::from_utf8_lossy(&rest))));
+pub fn failure(file: &Path, error: &Error) -> Failure {
+    match error.detail() {
+        Some(detail) => Failure::file(file, format_args!("{error} ({detail})")),
+        None => Failure::file(file, error),
     }
-    match output.extension().and_then(|extension| extension.to_str()?.parse::<Format>().ok()) {
-        Some(format) if options.negotiates() => Ok(parse(&format!("fmt={format}&{query}"))?.options),
+}
+
+fn options(query: &str, output: Option<&Path>) -> Result<Options, Failure> {
+    let options = settings::options(query)?;
+    match output.and_then(|path| path.extension()?.to_str()?.parse::<Format>().ok()) {
+        Some(format) if options.negotiates() => {
+            settings::options(&format!("fmt={format}&{}", query.trim_start_matches('?')))
+        }
         _ => Ok(options),
     }
+}
+
+/// `shoe.w640.webp`, in the current directory. It is never the source's own name.
+fn name(file: &Path, options: &Options, picture: &Picture) -> PathBuf {
+    let stem = file.file_stem().filter(|&stem| stem != "-").unwrap_or("stdin".as_ref());
+    let words = options.to_string().replace('=', "").replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let (words, extension) =
+        (if words.is_empty() { "out" } else { &words }, picture.format.map_or("svg", Format::name));
+    let mut name = stem.to_owned();
+    name.push(format!(".{words}.{extension}"));
+    name.into()
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {
@@ -62,12 +96,4 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     io::stdin().read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    if path != Path::new("-") {
-        return fs::write(path, bytes);
-    }
-    io::stdout().write_all(bytes)?;
-    io::stdout().flush()
 }

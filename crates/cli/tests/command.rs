@@ -46,6 +46,9 @@ fn the_status_and_message_say_what_happened() {
         ("in.png fmt=auto -o out.jpg", 0, "image/jpeg"),
         ("in.png fmt=webp -o out.jpg", 0, "image/webp"),
         ("in.png w=4 -o out --accept image/avif", 0, "image/avif"),
+        ("in.png w=4 -o out.webp --effort small --quality webp=50", 0, "image/webp"),
+        ("in.png w=4 -o out --quality png=50", 2, "no quality"),
+        ("in.png w=4 -o - --json", 2, "cannot both"),
         ("in.png w=0 -o out", 2, "for w:"),
         ("in.png width=4 -o out", 2, "not an image option: width=4"),
         ("missing.png -o out", 1, "missing.png: "),
@@ -65,4 +68,27 @@ fn the_manual_page_has_each_subcommand_and_its_options() {
         assert!(page.contains(words), "{words} is not in {page}");
     }
     assert_eq!(page.matches(".SH SYNOPSIS").count(), 1);
+}
+
+#[test]
+fn json_tells_of_a_result_or_of_a_failure() {
+    let dir = scratch("json");
+    image::RgbImage::new(8, 8).save(dir.join("in.png")).unwrap();
+    let json = |arguments: &[&str]| {
+        let output = Command::new(env!("CARGO_BIN_EXE_coldgate")).current_dir(&dir).args(arguments).output();
+        serde_json::from_slice::<serde_json::Value>(&output.unwrap().stdout).unwrap()
+    };
+    let result = json(&["transform", "in.png", "w=4", "--json"]);
+    assert_eq!(result["output"], "in.w4.png");
+    assert_eq!(result["bytes_out"], fs::metadata(dir.join("in.w4.png")).unwrap().len());
+    assert_eq!(json(&["--json", "transform", "missing.png"])["exit_status"], 1);
+}
+
+#[test]
+fn completions_know_each_subcommands_options() {
+    for shell in ["bash", "zsh", "fish"] {
+        let output = Command::new(env!("CARGO_BIN_EXE_coldgate")).args(["completions", shell]).output();
+        let script = String::from_utf8(output.unwrap().stdout).unwrap();
+        assert!(script.contains("prewarm") && script.contains("max-wait"), "{shell}");
+    }
 }

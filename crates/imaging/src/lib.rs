@@ -57,7 +57,7 @@ pub use settings::{BadQuality, Effort, Quality, Settings};
 pub use stop::Stop;
 pub use transform::{Picture, Transform, transform};
 pub use url::{
-    Asked, BadParameter, Dialect, Grammar, Hosts, Origin, Params, Query, Reading, Rejection, Remote,
+    Asked, BadParameter, Dialect, Grammar, Hosts, Link, Origin, Params, Query, Reading, Rejection, Remote,
     SigningKey, SourceParams, UnknownDialect, UnknownPosition,
 };
 pub use watermark::{Placement, Watermark};

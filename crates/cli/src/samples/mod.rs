@@ -15,6 +15,7 @@ use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::{Frame, RgbaImage, imageops};
 
 use crate::Failure;
+use crate::output::Output;
 
 type Encoded = Result<Vec<u8>, Box<dyn Error>>;
 type Sample = (&'static str, fn() -> Encoded);
@@ -34,14 +35,15 @@ const SAMPLES: [Sample; 5] = [
     }),
 ];
 
-pub fn run(dir: &Path) -> Result<(), Failure> {
+pub fn run(dir: &Path, output: Output) -> Result<(), Failure> {
     fs::create_dir_all(dir).map_err(|error| Failure::file(dir, error))?;
+    let mut paths = Vec::new();
     for (name, draw) in SAMPLES {
         let path = dir.join(name);
         draw().and_then(|bytes| Ok(fs::write(&path, bytes)?)).map_err(|error| Failure::file(&path, error))?;
-        println!("{}", path.display());
+        paths.push(path.display().to_string());
     }
-    Ok(())
+    output.print(&paths, || paths.join("\n") + "\n")
 }
 
 /// Reaches the pipeline's encoders by way of a PNG.

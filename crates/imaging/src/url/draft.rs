@@ -105,17 +105,21 @@ impl Draft {
         [self.width, self.height].iter().chain(&self.size).any(Option::is_some)
     }
 
+    /// Width and height, before `dpr`.
+    pub fn sides(&self) -> [Option<f64>; 2] {
+        [self.width.or(self.size[0]), self.height.or(self.size[1])]
+    }
+
     pub fn modulate(&mut self) -> &mut Modulate {
         self.options.edits.modulate.get_or_insert(Modulate::NONE)
     }
 
     /// Completes `options`. After `dpr`, the width is rounded to one of the sorted `widths`, if there are any.
     pub fn finish(&mut self, widths: &[u32]) -> Result<(), BadParameter> {
+        let (sides, dpr) = (self.sides(), self.dpr.unwrap_or(1.0));
         let options = &mut self.options;
-        let dpr = self.dpr.unwrap_or(1.0);
         let pixels = |side: f64| (side.round() as u32).max(1);
-        options.width = self.width.or(self.size[0]).map(|side| pixels(side * dpr));
-        options.height = self.height.or(self.size[1]).map(|side| pixels(side * dpr));
+        [options.width, options.height] = sides.map(|side| side.map(|side| pixels(side * dpr)));
         if let (Some(asked), Some(&widest)) = (options.width, widths.last()) {
             let width = widths.iter().copied().find(|&width| width >= asked).unwrap_or(widest);
             let scaled = |height| pixels(f64::from(height) * f64::from(width) / f64::from(asked));

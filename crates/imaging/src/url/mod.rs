@@ -1,9 +1,10 @@
-//! Reads URLs: the options, the source and the signature, in each dialect.
+//! Reads and writes URLs: the options, the source and the signature, in each dialect.
 
 mod dialects;
 mod draft;
 mod grammar;
 mod hints;
+mod link;
 mod pairs;
 mod parameter;
 mod query;
@@ -14,6 +15,7 @@ mod values;
 
 pub use dialects::{Dialect, UnknownDialect};
 pub use grammar::{Asked, Grammar, Reading};
+pub use link::Link;
 pub use parameter::Params;
 pub use query::Query;
 pub use refusal::{BadParameter, Rejection};

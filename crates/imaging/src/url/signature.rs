@@ -1,4 +1,4 @@
-//! Checks the HMAC-SHA256 of a URL, in constant time.
+//! Makes the HMAC-SHA256 of a URL, and checks it in constant time.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -53,6 +53,12 @@ impl SigningKey {
         Ok(Self { id: id.to_owned(), mac: mac.chain_update(salt), signature_bytes })
     }
 
+    /// The signature of `message`, in base64url.
+    pub(super) fn sign(&self, message: &[u8]) -> String {
+        let whole = self.mac.clone().chain_update(message).finalize().into_bytes();
+        URL_SAFE_NO_PAD.encode(&whole[..self.signature_bytes])
+    }
+
     fn made(&self, signature: &[u8], message: &[u8]) -> bool {
         signature.len() == self.signature_bytes
             && self.mac.clone().chain_update(message).verify_truncated_left(signature).is_ok()
@@ -103,19 +109,10 @@ pub fn check_query(
     if grammar.keys.is_empty() {
         return Ok(None);
     }
-    let mut signed: Vec<Signed<'_>> =
-        pairs(asked.query).map(|pair| Signed { value: pair.value(), name: pair.name }).collect();
-    let signature = signed.iter().position(|pair| pair.is("sig")).map(|at| signed.remove(at).value);
+    let (signed, signature) = split(asked.query, project);
     let signature =
         signature.ok_or_else(|| Rejection::forbidden("The URL is not signed: sig is missing."))?;
-    signed.retain(|pair| !(pair.is("sig") || (pair.is("project") && project.is_some())));
-    signed.extend(project.map(|id| Signed { name: b"project".into(), value: id.into() }));
-    signed.sort_unstable_by(|a, b| a.sort_key().cmp(b.sort_key()));
-
-    let id = signed.iter().find(|pair| pair.is("kid")).map(|pair| &*pair.value);
-    if id.is_none() && grammar.dialect != Dialect::Native {
-        return Err(Rejection::forbidden("The URL names no key: kid is missing."));
-    }
+    let id = key_id(grammar, &signed)?;
     let keys = grammar.keys.iter().filter(|key| id.is_none_or(|id| id == key.id.as_bytes()));
     check(keys, &signature, &message(source, &signed))?;
     check_unambiguous(grammar, source, &signed)?;
@@ -128,6 +125,40 @@ pub fn check_query(
         expires = Some(time.min(expires.unwrap_or(time)));
     }
     Ok(expires)
+}
+
+/// The `sig` that [`check_query`] takes for the same arguments, unless it would take none.
+pub fn sign_query(
+    key: &SigningKey,
+    dialect: Dialect,
+    query: &[u8],
+    source: &[u8],
+    project: Option<&[u8]>,
+) -> Result<String, Rejection> {
+    let (grammar, (signed, _)) = (Grammar { dialect, ..Grammar::default() }, split(query, project));
+    key_id(&grammar, &signed)?;
+    check_unambiguous(&grammar, source, &signed)?;
+    Ok(key.sign(&message(source, &signed)))
+}
+
+/// The pairs that a signature covers, in the message's order, and the signature.
+fn split<'a>(query: &'a [u8], project: Option<&'a [u8]>) -> (Vec<Signed<'a>>, Option<Cow<'a, [u8]>>) {
+    let mut signed: Vec<Signed<'_>> =
+        pairs(query).map(|pair| Signed { value: pair.value(), name: pair.name }).collect();
+    let signature = signed.iter().position(|pair| pair.is("sig")).map(|at| signed.remove(at).value);
+    signed.retain(|pair| !(pair.is("sig") || (pair.is("project") && project.is_some())));
+    signed.extend(project.map(|id| Signed { name: b"project".into(), value: id.into() }));
+    signed.sort_unstable_by(|a, b| a.sort_key().cmp(b.sort_key()));
+    (signed, signature)
+}
+
+fn key_id<'a>(grammar: &Grammar, signed: &'a [Signed<'_>]) -> Result<Option<&'a [u8]>, Rejection> {
+    match signed.iter().find(|pair| pair.is("kid")) {
+        None if grammar.dialect != Dialect::Native => {
+            Err(Rejection::forbidden("The URL names no key: kid is missing."))
+        }
+        pair => Ok(pair.map(|pair| &*pair.value)),
+    }
 }
 
 /// A decoded pair.

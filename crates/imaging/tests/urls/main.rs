@@ -3,6 +3,7 @@
 mod hosts;
 mod imgproxy;
 mod keenpix;
+mod links;
 mod native;
 mod next;
 mod properties;

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use percent_encoding::percent_decode;
 
-use super::Found;
 use super::path::{after_img, carried, first_segment};
+use super::{Found, Named};
 use crate::options::Rgba;
 use crate::url::draft::Draft;
 use crate::url::pairs::pairs;
@@ -16,11 +16,7 @@ use crate::url::{Asked, Grammar, Origin, Rejection, signature};
 const UNWRITTEN_FORMATS: [&[u8]; 3] = [b"heif", b"tiff", b"svg"];
 
 pub fn read(grammar: &Grammar, asked: &Asked<'_>, draft: &mut Draft) -> Result<Found, Rejection> {
-    let (project, rest) = match hosted(asked.path) {
-        Some((project, rest)) => (Some(Cow::from(percent_decode(project))), rest),
-        None => (None, after_img(asked)),
-    };
-    let source = carried(rest, asked.query).ok_or_else(Rejection::no_source)?;
+    let Named { source, project } = named(asked)?;
     let expires = signature::check_query(grammar, asked, &source, project.as_deref())?;
 
     let mut listed = Vec::new();
@@ -39,6 +35,14 @@ pub fn read(grammar: &Grammar, asked: &Asked<'_>, draft: &mut Draft) -> Result<F
         read_options(grammar, asked.query, draft)?;
     }
     Ok(Found { origin, expires, version: Vec::new() })
+}
+
+pub fn named<'a>(asked: &Asked<'a>) -> Result<Named<'a>, Rejection> {
+    let (project, rest) = match hosted(asked.path) {
+        Some((project, rest)) => (Some(Cow::from(percent_decode(project))), rest),
+        None => (None, after_img(asked)),
+    };
+    Ok(Named { source: carried(rest, asked.query).ok_or_else(Rejection::no_source)?, project })
 }
 
 /// The project and the rest of `/p/<ID>/img/...`.

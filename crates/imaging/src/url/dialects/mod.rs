@@ -1,12 +1,15 @@
 //! The shapes of URL that a location can be set to read.
 
-mod imgproxy;
+pub(super) mod imgproxy;
 mod keenpix;
 mod native;
 mod next;
-mod path;
+pub(super) mod path;
 
+use std::borrow::Cow;
 use std::str::FromStr;
+
+use percent_encoding::percent_decode;
 
 use super::draft::Draft;
 use super::pairs::{self, Pair};
@@ -55,7 +58,24 @@ pub(super) struct Found {
     pub version: Vec<u8>,
 }
 
+/// What the signature of a query covers besides the query, decoded.
+pub(super) struct Named<'a> {
+    pub source: Cow<'a, [u8]>,
+    /// That of a hosted path.
+    pub project: Option<Cow<'a, [u8]>>,
+}
+
 impl Dialect {
+    /// For a URL that is being signed. If it carries an http(s) source, its location is taken to allow that.
+    pub(super) fn named<'a>(self, asked: &Asked<'a>) -> Result<Named<'a>, Rejection> {
+        let source = match self {
+            Self::Keenpix => return keenpix::named(asked),
+            Self::Next => next::only("url", asked.query)?,
+            _ => native::remote(asked).unwrap_or_else(|| percent_decode(asked.path).into()),
+        };
+        Ok(Named { source, project: None })
+    }
+
     pub(super) fn draft(self) -> Draft {
         Draft::new(if self == Self::Keenpix { Manner::Lenient } else { Manner::Strict })
     }

@@ -12,10 +12,7 @@ use crate::url::source::is_http;
 use crate::url::{Asked, Grammar, Origin, Rejection, query, signature};
 
 pub fn read(grammar: &Grammar, asked: &Asked<'_>, draft: &mut Draft) -> Result<Found, Rejection> {
-    let carried = match grammar.hosts.is_empty() {
-        true => None,
-        false => carried(after_img(asked), asked.query).filter(|source| is_http(source)),
-    };
+    let carried = if grammar.hosts.is_empty() { None } else { remote(asked) };
     let expires = match &carried {
         _ if grammar.keys.is_empty() => None,
         Some(source) => signature::check_query(grammar, asked, source, None)?,
@@ -48,4 +45,9 @@ pub fn read(grammar: &Grammar, asked: &Asked<'_>, draft: &mut Draft) -> Result<F
         None => Origin::Own { query },
     };
     outcome.map(|()| Found { origin, expires, version: Vec::new() })
+}
+
+/// The http(s) source that the URL carries, decoded.
+pub fn remote<'a>(asked: &Asked<'a>) -> Option<Cow<'a, [u8]>> {
+    carried(after_img(asked), asked.query).filter(|source| is_http(source))
 }

@@ -57,7 +57,7 @@ fn origin(grammar: &Grammar, url: &[u8]) -> Result<Origin, Rejection> {
     }
 }
 
-fn only<'a>(name: &str, query: &'a [u8]) -> Result<Cow<'a, [u8]>, Rejection> {
+pub fn only<'a>(name: &str, query: &'a [u8]) -> Result<Cow<'a, [u8]>, Rejection> {
     let mut named = pairs(query).filter(|pair| pair.is(name));
     match (named.next(), named.next()) {
         (Some(pair), None) => Ok(pair.value()),

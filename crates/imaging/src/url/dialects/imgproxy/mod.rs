@@ -15,7 +15,7 @@ use super::Found;
 use super::path::{after_prefix, first_segment, without_slashes};
 use crate::url::draft::Draft;
 use crate::url::source::strip_in_any_case;
-use crate::url::{Asked, Grammar, Origin, Rejection, signature};
+use crate::url::{Asked, Grammar, Origin, Params, Rejection, signature};
 
 pub fn read(grammar: &Grammar, asked: &Asked<'_>, draft: &mut Draft) -> Result<Found, Rejection> {
     let (signature, signed) = first_segment(after_prefix(asked).unwrap_or(asked.path));
@@ -57,8 +57,18 @@ pub fn read(grammar: &Grammar, asked: &Asked<'_>, draft: &mut Draft) -> Result<F
     Ok(found)
 }
 
+/// Reads what it can of the options of a URL that is being rewritten. `signed` follows the signature.
+pub fn skim(signed: &[u8], draft: &mut Draft) {
+    let (options, rest) = split_options(signed);
+    let mut processing = Processing::new(draft, Params::default());
+    for option in &options {
+        let _ = processing.apply(&mut Arguments::new(&String::from_utf8_lossy(option)));
+    }
+    let _ = processing.finish(source(rest).map_or(b"", |(_, extension)| extension));
+}
+
 /// The decoded options, which are the leading segments with a colon, and what follows them.
-fn split_options(mut path: &[u8]) -> (Vec<Cow<'_, [u8]>>, &[u8]) {
+pub fn split_options(mut path: &[u8]) -> (Vec<Cow<'_, [u8]>>, &[u8]) {
     let mut options = Vec::new();
     loop {
         let (segment, rest) = first_segment(path);
@@ -72,7 +82,7 @@ fn split_options(mut path: &[u8]) -> (Vec<Cow<'_, [u8]>>, &[u8]) {
 }
 
 /// The decoded source, and the extension that names the result's format, if any.
-fn source(path: &[u8]) -> Result<(Cow<'_, [u8]>, &[u8]), Rejection> {
+pub fn source(path: &[u8]) -> Result<(Cow<'_, [u8]>, &[u8]), Rejection> {
     match first_segment(path) {
         (b"plain", rest) => {
             let (source, extension) = split_extension(without_slashes(rest), b'@');
