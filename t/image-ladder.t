@@ -15,10 +15,12 @@ location / {
     add_header X-Decode $image_decode; add_header X-Worker $pid;
 }
 --- scenario
-my $large = convert(sample('landscape.jpg'), 'w=7200&enlarge=1&fmt=jpeg');
+my $large = convert(sample('landscape.jpg'), 'w=4800&enlarge=1&fmt=jpeg');
 my @widths = map { 150 * $_ } 1 .. 12;
 hold();
-my @clients = map { park("/a.jpg?w=$_&fmt=jpeg") } @widths;
+my @kept;
+until_true('two workers', sub { push @kept, get('/stub', keep => 1); @kept >= @widths && $kept[-1]->header('X-Worker') != $kept[-2]->header('X-Worker') });
+my @clients = map { park("/a.jpg?w=$_&fmt=jpeg", after => pop @kept) } @widths;
 release(body => $large, 'Cache-Control' => 'max-age=600');
 is join(', ', map { shape($_) } @clients), join(', ', map { "jpeg ${_}x" . $_ * 2 / 3 } @widths);
 my %workers = map { $_->header('X-Worker') => 1 } @clients;
@@ -64,7 +66,7 @@ image_memory 1m;
 location / { root $TEST_NGINX_FILES; proxy_cache c; limit_cold zone=cold; image_transform files; add_header X-Decode $image_decode; }
 --- scenario
 put($_, sample('landscape.jpg')) for qw(a.jpg b.jpg);
-my $greedy = '/b.jpg?w=3000&enlarge=1&kernel=linear&fmt=jpeg';
+my $greedy = '/b.jpg?w=4800&enlarge=1&kernel=linear&fmt=jpeg';
 my ($needed) = get($greedy)->body =~ /(\d+) MB/;
 reload(sub { s/image_memory 1m/image_memory ${needed}m/ });
 is join(' ', map { get($_)->header('X-Decode') } '/a.jpg?w=1100&fmt=jpeg', '/a.jpg?w=900&fmt=jpeg'), 'own shared';
@@ -77,7 +79,7 @@ is get('/a.jpg?w=1100&fmt=webp')->header('X-Decode'), 'own';
 location / { root $TEST_NGINX_FILES; proxy_cache c; limit_cold zone=cold; image_transform files; }
 --- expected_alert: exited on signal 9
 --- scenario
-put('large.png', convert(sample('landscape.jpg'), 'w=6000&enlarge=1&fmt=png'));
+put('large.png', convert(sample('landscape.jpg'), 'w=4800&enlarge=1&fmt=png'));
 my %connections;
 until_true('two workers', sub { my $kept = get('/stub', keep => 1); $connections{ $kept->header('X-Worker') } = $kept; keys %connections > 1 });
 my ($doomed, $other) = keys %connections;

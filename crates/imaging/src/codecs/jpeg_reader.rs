@@ -37,8 +37,8 @@ struct Hidden {
 
 const _: () = assert!(
     size_of::<Hidden>() == size_of::<jpeg_component_info>()
-        && offset_of!(Hidden, before) + 8 * size_of::<c_int>()
-            == offset_of!(jpeg_component_info, height_in_blocks)
+        && offset_of!(Hidden, block_side)
+            == offset_of!(jpeg_component_info, height_in_blocks) + size_of::<JDIMENSION>()
         && offset_of!(Hidden, tables) == offset_of!(jpeg_component_info, quant_table)
 );
 
