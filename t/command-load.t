@@ -59,7 +59,7 @@ like coldgate(@command)->summary('stopped_because'), qr/^4 .*were not cold/;
 is coldgate('load', site() . '/locked/missing.png', @main::QUICK)->status, 3;
 
 === it stops at the first refusal, and spares a failing server the burst
---- zone: slots=2 queue=0
+--- zone: slots=2 queue=1
 --- config
 location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; limit_cold zone=cold; }
 location = /metrics { return 404; }
@@ -79,7 +79,7 @@ $run = coldgate('load', site() . '/b', @main::QUICK);
 is $run->summary(qw(highest_step burst)), '0 highest_step=1 burst=null';
 
 === with no header to go by, the metrics prove the work and give the slots, which it does not exceed
---- zone: slots=2 queue=0
+--- zone: slots=2 queue=1
 --- config
 location = /metrics { cold_metrics; }
 location / {
