@@ -95,6 +95,12 @@ impl Pixels for Tiff<'_> {
             }
             let band = chunks.read_band(band, file, &mut pace, stop)?;
             for y in 0..band.rows.min(rows.missing() as usize) {
+                if let [chunk] = &band.chunks[..]
+                    && samples.are_pixels(chunk)
+                {
+                    rows.push(&chunk.row(y)[..row.len()])?;
+                    continue;
+                }
                 for chunk in &band.chunks {
                     samples.place(chunk, y, &mut levels, &mut row);
                 }

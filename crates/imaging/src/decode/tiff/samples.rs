@@ -84,13 +84,23 @@ impl Samples {
         self.bits < 8 || self.palette.is_some()
     }
 
+    /// Whether a chunk's rows are the picture's as they are, which spares [`Self::place`] and [`Self::finish`].
+    pub fn are_pixels(&self, chunk: &Chunk<'_>) -> bool {
+        self.bits == 8 && self.are_in_order(chunk) && !self.is_premultiplied && !self.is_inverted
+    }
+
+    fn are_in_order(&self, chunk: &Chunk<'_>) -> bool {
+        chunk.samples == (0..self.channels())
+            && self.palette.is_none()
+            && self.alpha.is_none_or(|alpha| alpha == self.colours)
+    }
+
     /// Puts a chunk's row `y` in its place in a row of the picture. `levels` is room to work in.
     pub fn place(&self, chunk: &Chunk<'_>, y: usize, levels: &mut Vec<u8>, row: &mut [u8]) {
         let (channels, stored) = (self.channels(), chunk.samples.len());
         let levels = &self.levels(chunk, y, levels)[..chunk.columns.len() * stored];
         let row = &mut row[chunk.columns.start * channels..chunk.columns.end * channels];
-        let is_in_order = self.palette.is_none() && self.alpha.is_none_or(|alpha| alpha == self.colours);
-        if stored == channels && chunk.samples.start == 0 && is_in_order {
+        if self.are_in_order(chunk) {
             return row.copy_from_slice(levels);
         }
         for (index, sample) in chunk.samples.clone().enumerate() {
