@@ -45,7 +45,9 @@ sub pixels {
     open my $file, '>:raw', $path or die $!;
     print $file $bytes;
     close $file;
-    system("vips icc_transform $path $path.v srgb --embedded --input-profile srgb && vips rawsave $path.v $path.raw") == 0 or die 'vips failed';
+    # icc_transform takes no grey.
+    system("vips colourspace $path $path.rgb.v srgb") == 0 or die 'vips failed';
+    system("vips icc_transform $path.rgb.v $path.v srgb --embedded --input-profile srgb && vips rawsave $path.v $path.raw") == 0 or die 'vips failed';
     my ($width, $bands) = map { 0 + `vipsheader -f $_ $path.v` } qw(width bands);
     open $file, '<:raw', "$path.raw" or die $!;
     my $raw = do { local $/; <$file> };

@@ -23,7 +23,9 @@ fn form(file: &[u8]) -> (ColorType, BitDepth) {
     (reader.info().color_type, reader.info().bit_depth)
 }
 
-fn scattered(width: u32, height: u32, colours: usize, colour: fn(usize) -> [u8; 4]) -> RgbaImage {
+type Colours = fn(usize) -> [u8; 4];
+
+fn scattered(width: u32, height: u32, colours: usize, colour: Colours) -> RgbaImage {
     let mut random = fastrand::Rng::with_seed(1);
     RgbaImage::from_fn(width, height, |_, _| Rgba(colour(random.usize(..colours))))
 }
@@ -34,7 +36,7 @@ fn takes_the_fewest_bits_that_hold_the_colours() {
     let colour = |index: usize| [index as u8, (index >> 8) as u8, (index * 37) as u8, 255];
     let grey = |index: usize| [15 * index as u8, 15 * index as u8, 15 * index as u8, 255];
     let faded = |index: usize| [9, index as u8, 0, [255, 0, 255, 255, 255, 255, 255, 255][index % 8]];
-    let cases: [(usize, fn(usize) -> [u8; 4], _); 9] = [
+    let cases: [(usize, Colours, _); 9] = [
         (2, colour, (Indexed, One)),
         (4, faded, (Indexed, Two)),
         (5, colour, (Indexed, Four)),

@@ -23,6 +23,9 @@ const CHUNK_BYTES: usize = 128 << 10;
 const BAND_ROWS: usize = 5;
 const BANDS: Range<usize> = 4..64;
 
+/// Without prediction, drawings repeat further up than a band reaches. That saves about this share more.
+const MISSED_REPEATS: f64 = 0.07;
+
 #[derive(Clone, Copy)]
 struct Method {
     predicts: bool,
@@ -105,7 +108,8 @@ fn estimate(
     // A band's first row finds no repeats in the rows above it, so it says little of the others.
     let is_misled = method.strategy == Strategy::Default && rows < height as f64;
     let (first_bytes, first_rows) = if is_misled { measure(1)? } else { (0.0, 0.0) };
-    let of_row = (bytes - first_bytes).max(0.0) / (rows - first_rows);
+    let doubt = if is_misled && !method.predicts { MISSED_REPEATS } else { 0.0 };
+    let of_row = (1.0 - doubt) * (bytes - first_bytes).max(0.0) / (rows - first_rows);
     Ok(layout.palette_bytes() as f64 + first_bytes / first_rows.max(1.0) + of_row * height as f64)
 }
 
