@@ -41,11 +41,13 @@ pub(crate) struct Ranked {
     pub name: String,
     /// Never too high, and too low only by what it had before it last entered a table.
     pub count: u64,
+    /// The last period that it is in.
+    period: u64,
 }
 
 #[derive(Default)]
 pub(crate) struct Ranking {
-    /// Highest first.
+    /// Highest first. Of equals the latest come first, so that a flood of unique keys shows a sample of itself.
     pub rows: Vec<Ranked>,
     /// The count of all, ranked or not.
     pub total: u64,
@@ -70,13 +72,17 @@ impl Hottest {
     pub fn rank(&self, periods: usize, now: Millis) -> Ranking {
         let (mut merged, mut total) = (BTreeMap::<u64, Ranked>::new(), 0);
         let recent = self.0.iter().filter(|period| period.number + periods as u64 > now / PERIOD);
-        for row in recent.flat_map(|period| &period.rows).filter(|row| row.count > 0) {
-            let new = || Ranked { id: row.id, name: row.label.text(), count: 0 };
-            merged.entry(row.id).or_insert_with(new).count += row.count.saturating_sub(row.inherited);
-            total += row.count;
+        for period in recent {
+            for row in period.rows.iter().filter(|row| row.count > 0) {
+                let new = || Ranked { id: row.id, name: row.label.text(), count: 0, period: 0 };
+                let ranked = merged.entry(row.id).or_insert_with(new);
+                ranked.count += row.count.saturating_sub(row.inherited);
+                ranked.period = ranked.period.max(period.number);
+                total += row.count;
+            }
         }
         let mut rows: Vec<Ranked> = merged.into_values().collect();
-        rows.sort_by(|a, b| b.count.cmp(&a.count).then_with(|| a.name.cmp(&b.name)));
+        rows.sort_by_key(|row| std::cmp::Reverse((row.count, row.period)));
         Ranking { rows, total }
     }
 }

@@ -8,7 +8,7 @@ use crate::label::Label;
 use crate::{Finding, Kind};
 
 const KEPT: usize = 8;
-const SENTENCES: usize = 6;
+const SENTENCES: usize = 8;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]

@@ -225,6 +225,7 @@ impl Journal {
             window: start.map_or(totals, |start| totals.since(&start.totals)),
             earlier: earlier.map(|(last, first)| (last.totals.since(&first.totals), last.at - first.at)),
             peaks,
+            crowd_now: levels.crowd.size(),
             gauges: *gauges,
             keys: rank(&self.keys, 2),
             crowded: rank(&self.keys, PERIODS).rows.into_iter().find(|row| row.id == peaks.crowd.key),

@@ -17,7 +17,7 @@ const COUNTERS: [Row<Totals, u64>; 15] = [
     ("client_retries_total", "Cold requests for a key that their address was refused or failed within 5 s.", |it| it.client_retries),
     ("cold_keys_total", "Cold keys, each counted at most once in 10 s.", Totals::cold_keys),
     ("origin_requests_total", "Tries at an origin, retries included.", Totals::origin_requests),
-    ("origin_retries_total", "Tries that cold_retry added.", |it| it.retries),
+    ("origin_retries_total", "Tries after a failed one.", |it| it.retries),
     ("origin_retries_denied_total", "Retries that the budget did not allow.", |it| it.retries_denied),
     ("origin_failures_total", "Tries that failed.", |it| it.origin_failures),
     ("origin_duplicate_fetches_total", "Fetches that began while another of the same key was at the origin.", |it| it.duplicate_fetches),

@@ -59,6 +59,8 @@ pub(crate) struct Signs {
     /// What was counted in the history before it, and over how long.
     pub earlier: Option<(Totals, Millis)>,
     pub peaks: Peaks,
+    /// The size of the largest crowd just now.
+    pub crowd_now: u32,
     pub gauges: Gauges,
     pub keys: Ranking,
     /// The key that had the largest crowd.

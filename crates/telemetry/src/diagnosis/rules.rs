@@ -22,7 +22,8 @@ const SETBACKS: u64 = 5;
 pub(crate) fn diagnose(signs: &Signs) -> Vec<Finding> {
     let (wave, retries) = (signs.wave(), signs.retries());
     let hot = signs.hot_key();
-    let (hot_as_cause, hot_besides) = if signs.has_dominant_key() { (hot, None) } else { (None, hot) };
+    let (hot_as_cause, hot_besides) =
+        if signs.hot_key_leads(wave.is_some()) { (hot, None) } else { (None, hot) };
     let is_explained =
         wave.is_some() || signs.clients_retry() || (hot_as_cause.is_some() && !signs.has_many_keys());
     let found = [
@@ -48,7 +49,7 @@ pub(crate) fn diagnose(signs: &Signs) -> Vec<Finding> {
         let severity = match kind {
             Kind::Calm => Severity::Ok,
             Kind::DiskFailing | Kind::BreakerOpen | Kind::OriginFailing => Severity::Critical,
-            _ if signs.window.of(Outcome::Rejected) > 0 => Severity::Critical,
+            _ if signs.window.of(Outcome::Rejected) > 0 || signs.failures().is_some() => Severity::Critical,
             _ => Severity::Warning,
         };
         Finding { kind, severity, title: kind.title(), evidence, action: kind.action() }
@@ -76,7 +77,10 @@ impl Signs {
         let long = (2 * self.gauges.slots)
             .max(PATTERN as u32)
             .min(self.gauges.queue.div_ceil(2).max(SEVERAL as u32));
-        self.window.refused_for_room() > 0 || self.peaks.queued >= long
+        // A crowd runs out of connections by itself.
+        let crowded_out =
+            if self.peaks.crowd.size() >= CROWD { self.window.refused_for(Refusal::NoRoom) } else { 0 };
+        self.window.refused_for_room() > crowded_out || self.peaks.queued >= long
     }
 
     fn has_many_keys(&self) -> bool {
@@ -90,6 +94,17 @@ impl Signs {
                 .as_ref()
                 .zip(self.keys.rows.first())
                 .is_some_and(|(crowded, top)| crowded.id == top.id && 2 * top.count >= self.keys.total)
+    }
+
+    /// Of two stampedes in one window, the one that is still going on comes first.
+    fn hot_key_leads(&self, is_wave: bool) -> bool {
+        if self.crowd_now >= CROWD {
+            return self.has_dominant_key()
+                || (self.gauges.queued == 0 && self.gauges.working < self.gauges.slots);
+        }
+        let has_rival =
+            is_wave || (self.is_pressed() && self.has_many_keys() && self.peaks.crowd.fetching <= 1);
+        self.has_dominant_key() && !has_rival
     }
 
     fn clients_retry(&self) -> bool {
@@ -129,8 +144,7 @@ impl Signs {
         any([
             Some(format!("{} wanted {name} at once.", count(crowd.size(), "request"))),
             Some(match fetches {
-                0 => "Its fill was waiting for a slot, or its source.".into(),
-                1 => "They shared one fetch.".into(),
+                0 | 1 => "They shared one fill.".into(),
                 _ => format!(
                     "{fetches} fetches of it ran at once: its answer is not stored, or requests bypass the cache."
                 ),
@@ -221,12 +235,17 @@ impl Signs {
                     (count(cold, "cold request"), count(keys, "key"), count(self.clients, "address"));
                 format!("{cold} asked for {keys}, from {from}.")
             }),
+            self.keys.rows.iter().find(|key| key.count == 1).map(|key| format!("One of them: {}", key.name)),
             Some(format!("The gate has {}, and up to {queued} queued.", count(slots, "slot"))),
             self.fill_time(),
             (2 * uncached > cold)
                 .then(|| format!("{uncached} of the requests could not use the cache at all.")),
             tenant.map(|top| {
-                format!("Tenant {} sent {}% of them.", top.name, 100 * top.count / self.tenants.total)
+                format!(
+                    "Tenant {} sent {}% of the cold requests.",
+                    top.name,
+                    100 * top.count / self.tenants.total
+                )
             }),
         ]);
         sentences.unwrap_or_default()

@@ -47,8 +47,8 @@ function drawLines(parent, span, times, lines, label, pointer) {
   }
   for (const { tone, values } of lines.filter((line) => line.values.some(Boolean))) {
     const points = values.map((value, at) => `${x(times[at]).toFixed(1)},${y(value ?? 0).toFixed(1)}`);
-    // A second with nothing to average leaves a gap, and a lone value is a dot.
-    const steps = points.map((point, at) => (values[at] == null ? "" : values[at - 1] == null ? `M${point}h0` : `L${point}`));
+    // A second with nothing to average leaves a gap, and a lone value is a dash.
+    const steps = points.map((point, at) => (values[at] == null ? "" : values[at - 1] == null ? `M${point}m-2,0h2` : `L${point}`));
     if (!values.includes(null)) {
       plot.append(svg("path", { class: `area ${tone}`, d: `M${x(times[0])},${height}L${points.join("L")}V${height}Z` }));
     }

@@ -62,7 +62,7 @@ function tiles({ gate, window: recent, waiters, max_waiters }) {
   return [
     ["Hit ratio", percent(recent.requests.warm, all), `${number(all)} requests in ${seconds} s`],
     ["Refused", percent(refused, all), `${number(refused)} in ${seconds} s`, refused && "red"],
-    ["Slots", `${gate.working} / ${gate.slots}`, `${gate.keys_in_flight} keys in flight`, gate.working && gate.working >= gate.slots && "amber"],
+    ["Slots", `${gate.working} / ${gate.slots}`, `keys in flight: ${gate.keys_in_flight}`, gate.working && gate.working >= gate.slots && "amber"],
     ["Queue", `${gate.queued} / ${gate.queue}`, "waiting for a slot", gate.queued && "amber"],
     ["Followers", number(waiters), `at most ${number(max_waiters)} on one key`],
     ["Origin failures", percent(Math.min(recent.origin_failures, recent.origin_requests), recent.origin_requests),

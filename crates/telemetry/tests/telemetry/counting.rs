@@ -88,6 +88,17 @@ fn a_flood_adds_no_series_and_hides_no_hot_key() {
 }
 
 #[test]
+fn a_flood_of_unique_keys_is_listed_before_earlier_ones() {
+    let mut server = Server::new();
+    (100..130).for_each(|number| server.request(number, 1, Cause::Absent, Outcome::Passed));
+    server.pass(20);
+    (9000..9500).for_each(|number| server.request(number, 1, Cause::Absent, Outcome::Passed));
+    let zone = server.json();
+    let is_of_flood = |key: &&serde_json::Value| key["key"].as_str().unwrap().starts_with("shop/9");
+    assert_eq!(zone["hottest_keys"].as_array().unwrap().iter().filter(is_of_flood).count(), 10);
+}
+
+#[test]
 fn the_history_has_a_row_a_second_and_stays_bounded() {
     let mut server = Server::new();
     for second in 1..=600 {

@@ -2,10 +2,10 @@ use coldgate_admission::Refusal;
 use coldgate_telemetry::Cause::{Absent, Expired};
 use coldgate_telemetry::Kind::*;
 use coldgate_telemetry::Outcome::{Passed, Rejected};
-use coldgate_telemetry::{Event, Kind, Outcome, Severity};
+use coldgate_telemetry::{Event, Kind, Outcome, Role, Severity};
 use fastrand::Rng;
 
-use crate::server::Server;
+use crate::server::{Server, key};
 
 /// A second of a busy, healthy site: new keys, steady expiry, a few followers, the odd failure and a short queue.
 fn ordinary_second(server: &mut Server, random: &mut Rng) {
@@ -74,6 +74,26 @@ fn a_flood_of_new_keys_outranks_a_small_crowd() {
         amid_traffic(|server| (flood(server), server.crowd(7000, 0..25, Absent)).0),
         [ManyUniqueKeys, HotKey]
     );
+}
+
+#[test]
+fn of_two_stampedes_the_present_one_comes_first() {
+    let mut server = Server::new();
+    server.crowd(7000, 0..500, Absent);
+    server.pass(2);
+    (0..100).for_each(|number| server.request(number, 5, Absent, overflow(number)));
+    assert_eq!(server.kinds(), [ManyUniqueKeys, HotKey]);
+    let _stays: Vec<_> = (0..30).map(|_| server.journal().enter(Role::Waiting, key(7001), 1)).collect();
+    assert_eq!(server.kinds(), [HotKey, ManyUniqueKeys]);
+}
+
+#[test]
+fn a_crowd_that_runs_out_of_connections_is_only_a_hot_key() {
+    let kinds = amid_traffic(|server| {
+        server.crowd(7, 0..900, Absent);
+        server.note(Event::Refused(Refusal::NoRoom));
+    });
+    assert_eq!(kinds, [HotKey]);
 }
 
 #[test]
