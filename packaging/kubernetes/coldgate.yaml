@@ -36,7 +36,22 @@ data:
             # A full gate is no reason to restart a pod or to take it out: it still serves every hit.
             location = /health {
                 access_log off;
-                return 200;
+                cold_health;
+            }
+
+            # Loopback only: for "kubectl port-forward", or a scraper in the pod. To scrape from elsewhere, allow its address.
+            location = /status {
+                allow 127.0.0.1;
+                deny all;
+                access_log off;
+                cold_status;
+            }
+
+            location = /metrics {
+                allow 127.0.0.1;
+                deny all;
+                access_log off;
+                cold_metrics;
             }
 
             location / {
