@@ -62,7 +62,8 @@ pub fn settings(raster: &Raster, quality: u8, effort: Effort) -> Vec<Setting> {
     let boost = match effort {
         Effort::Fast if has_large_blocks => 100,
         Effort::Fast => 90,
-        Effort::Small => 85,
+        Effort::Small if pixels > MAX_FINE_BLOCK_PIXELS => 85,
+        Effort::Small => 76,
     };
     let mut settings = vec![
         (c"color:deltaq-strength", boost),
