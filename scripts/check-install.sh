@@ -21,6 +21,8 @@ serve() {
     "$1/bin/coldgate" samples "$run/samples" >/dev/null
     [[ $(gzip -dcf "$1"/share/man/man1/coldgate.1*) == *".SS transform"* ]] || fail "$1 has no manual page"
     grep -q 'Alliance for Open Media Patent License' "$1"/share/doc/*/copyright || fail "$1 lacks the codecs' notices"
+    grep -q ColdgateHotKey "$1"/share/doc/*/monitoring/alerts.yml || fail "$1 lacks the alert rules"
+    grep -q prewarm "$1/share/bash-completion/completions/coldgate" || fail "$1 lacks the completions"
     ln -s "$1/lib/nginx/modules" "$run/modules"
     {
         echo "$2"

@@ -12,6 +12,9 @@ each_file() {
     "$1" 644 "$COLDGATE_MODULE" "$module"
     "$1" 755 "$COLDGATE" "$PREFIX/bin/coldgate"
     "$1" 644 "$made/coldgate.1" "$PREFIX/share/man/man1/coldgate.1"
+    "$1" 644 "$made/coldgate.bash" "$PREFIX/share/bash-completion/completions/coldgate"
+    "$1" 644 "$made/coldgate.zsh" "$PREFIX/share/zsh/site-functions/_coldgate"
+    "$1" 644 "$made/coldgate.fish" "$PREFIX/share/fish/vendor_completions.d/coldgate.fish"
     "$1" 644 "$made/copyright" "$DOC_DIR/copyright"
     "$1" 644 "$made/COPYRIGHT-library.html" "$DOC_DIR/COPYRIGHT-library.html"
     for file in docs/*.* docs/*/*; do "$1" 644 "$file" "$DOC_DIR/${file#docs/}"; done
@@ -30,10 +33,11 @@ remove() { rm -f "$DESTDIR$3"; }
 
 case $1 in
 prepare)
-    [ "$made/copyright" -nt "$COLDGATE" ] && [ "$made/copyright" -nt Cargo.lock ] &&
+    [ "$made/copyright" -nt "$COLDGATE" ] && [ "$made/copyright" -nt Cargo.lock ] && [ -s "$made/coldgate.fish" ] &&
         [ "$made/copyright" -nt scripts/make-notices.pl ] && [ "$made/copyright" -nt LICENSE ] && exit 0
     mkdir -p "$made"
     "$COLDGATE" manual >"$made/coldgate.1"
+    for shell in bash zsh fish; do "$COLDGATE" completions "$shell" >"$made/coldgate.$shell"; done
     # Distributions' builds of Rust keep this file elsewhere, or leave it out.
     rust_notices=$(rustc --print sysroot)/share/doc/rust/COPYRIGHT-library.html
     if [ -f "$rust_notices" ]; then

@@ -36,6 +36,7 @@ BuildRequires:  nginx-mod-devel
 BuildRequires:  ninja-build
 BuildRequires:  perl
 Requires:       nginx(abi) = %{nginx_version}
+Recommends:     ca-certificates
 
 %description
 coldgate protects an origin from many distinct cache misses at once. Each
@@ -72,6 +73,9 @@ fi
 %files
 %{_bindir}/coldgate
 %{_mandir}/man1/coldgate.1*
+%{_datadir}/bash-completion/completions/coldgate
+%{_datadir}/zsh/site-functions/_coldgate
+%{_datadir}/fish/vendor_completions.d/coldgate.fish
 %{nginx_moddir}/%{module}
 %{nginx_modconfdir}/mod-http-coldgate.conf
 %dir %{_docdir}/%{name}
