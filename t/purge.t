@@ -128,6 +128,15 @@ is tally(status => map { get('/a') } 1 .. 12), '500 x12';
 release(body => 'new');
 is tally(body => map { get('/a') } 1 .. 12), 'new x12';
 
+# Other workers have the file open that one worker replaces.
+get('/old') for 1 .. 12;
+purge('source=/old&soft=1');
+get('/old');
+await_active(0);
+purge('source=/old');
+release(status => 500);
+is tally(status => map { get('/old') } 1 .. 12), '500 x12';
+
 # These have their expired copies open already: two at the origin, and one in the queue.
 expired("/$_") for qw(b c d);
 hold();

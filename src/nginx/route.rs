@@ -61,9 +61,30 @@ impl Exchange {
     /// Looks into the cache, or goes on with a lookup that had to wait. A copy that expires by `due` counts as
     /// expired already.
     pub fn look_up(&self, due: Option<u64>) -> Found {
-        match due {
+        self.with_present_files(|| match due {
             Some(expiry) if self.cache().is_none() => self.look_up_early(expiry),
             _ => self.look_up_now(),
+        })
+    }
+
+    /// Until the cache loader is done, nginx opens files that its index does not know, and `open_file_cache` could
+    /// give it one that has been purged. So that is set aside for so long.
+    fn with_present_files<T>(&self, look: impl FnOnce() -> T) -> T {
+        // SAFETY: the location's configuration outlives the request, and gets its value back. The flag is a word
+        // in shared memory that nginx too reads without a lock.
+        unsafe {
+            let open_files = &raw mut (*self.request().core_conf()).open_file_cache;
+            let is_loading = |caches: &ngx_array_t| {
+                let caches = caches.as_slice::<*mut ngx_http_file_cache_t>();
+                caches.iter().any(|&cache| (&raw const (*(*cache).sh).cold).read_volatile() != 0)
+            };
+            if (*open_files).is_null() || !(*self.upstream).caches.as_ref().is_some_and(is_loading) {
+                return look();
+            }
+            let configured = open_files.replace(null_mut());
+            let found = look();
+            *open_files = configured;
+            found
         }
     }
 

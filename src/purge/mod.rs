@@ -14,8 +14,7 @@ mod target;
 mod walk;
 mod wanted;
 
-use std::sync::mpsc::TryRecvError;
-
+use crossbeam_channel::TryRecvError;
 use ctutils::CtEq;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};

@@ -8,9 +8,10 @@ use std::cell::RefCell;
 use std::fs::{self, DirEntry};
 use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
 use super::entry::{Entry, Kind};
 use super::selector::{Place, Selector, add};
@@ -21,6 +22,9 @@ use crate::nginx::{CacheFile, CacheStore, SharedBytes, process};
 const SLACK: Duration = Duration::from_secs(2);
 /// Each is compared with every entry.
 const MOST_LESSONS: usize = 1000;
+/// The last close of a deleted file frees its blocks. That may wait for the disk, as under `discard`, which takes
+/// many such requests at a time.
+const CLOSERS: usize = 16;
 
 #[derive(Default)]
 pub struct Tally {
@@ -54,7 +58,7 @@ thread_local! {
 
 /// Hands a purge to this worker's thread, which the first one starts.
 pub fn start(selector: Selector, sites: &Sites, news: SharedBytes) -> io::Result<Receiver<Tally>> {
-    let (done, result) = channel();
+    let (done, result) = bounded(1);
     let purge = Purge { selector, lessons: Vec::new(), tally: Tally::default(), done };
     QUEUE.with_borrow_mut(|queue| {
         let sender = queue.take().map_or_else(|| spawn(sites, news), Ok)?;
@@ -67,19 +71,30 @@ pub fn start(selector: Selector, sites: &Sites, news: SharedBytes) -> io::Result
 fn spawn(sites: &Sites, news: SharedBytes) -> io::Result<Sender<Purge>> {
     let used = sites.caches();
     let caches = CacheStore::all().filter(|cache| used.contains(&None) || used.contains(&Some(cache.id)));
+    let (removed, to_close) = bounded::<CacheFile>(CLOSERS);
+    for to_close in std::iter::repeat_n(to_close, CLOSERS) {
+        start_thread(move || {
+            process::lower_thread_priority();
+            to_close.iter().for_each(drop);
+        })?;
+    }
     let walker = Walker {
         caches: caches.collect(),
         prefixes: sites.prefixes.clone(),
         has_images: sites.fetch_images(),
         news,
+        removed,
     };
-    let (sender, queue) = channel::<Purge>();
+    let (sender, queue) = unbounded::<Purge>();
     // It keeps the event loop's priority, because it takes the caches' mutexes.
-    let work = move || {
+    start_thread(move || {
         queue.iter().for_each(|first| walker.run([first].into_iter().chain(queue.try_iter()).collect()))
-    };
-    process::without_signals(|| thread::Builder::new().name("cold-purge".into()).spawn(work))?;
+    })?;
     Ok(sender)
+}
+
+fn start_thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    process::without_signals(|| thread::Builder::new().name("cold-purge".into()).spawn(work)).map(drop)
 }
 
 struct Walker {
@@ -87,6 +102,7 @@ struct Walker {
     prefixes: Vec<String>,
     has_images: bool,
     news: SharedBytes,
+    removed: Sender<CacheFile>,
 }
 
 /// One look at the files.
@@ -134,7 +150,7 @@ impl Walker {
             } else if has_wanted && is_wanted(&|| item.metadata()) {
                 match CacheFile::open(&path) {
                     Ok(file) => {
-                        file.into_iter().for_each(|file| self.judge(cache, &path, &file, purges, pass))
+                        file.into_iter().for_each(|file| self.judge(cache, &path, file, purges, pass))
                     }
                     Err(error) => fail(purges, &path, &error, pass),
                 }
@@ -149,10 +165,11 @@ impl Walker {
         }
     }
 
-    fn judge(&self, cache: &CacheStore, path: &Path, file: &CacheFile, purges: &mut [Purge], pass: Pass) {
+    fn judge(&self, cache: &CacheStore, path: &Path, file: CacheFile, purges: &mut [Purge], pass: Pass) {
         let entry = Entry::read(cache.id, file.key(), &self.prefixes);
         // A copy is fresh through its last second.
         let past = pass.started.duration_since(UNIX_EPOCH).map_or(0, |now| now.as_secs() - 1);
+        let mut is_removed = false;
         for Purge { selector, lessons, tally, .. } in purges {
             tally.scanned += u64::from(pass.is_first);
             if !selector.matches(&entry) {
@@ -163,6 +180,7 @@ impl Walker {
             }
             let is_new =
                 pass.is_first || selector.soft.is_none() || !(file.is_softened() || file.expires_by(past));
+            is_removed |= selector.soft.is_none();
             let purged = match selector.soft {
                 None => file.remove(cache),
                 // No result may be made of it again, and it is only fetched when one is.
@@ -178,6 +196,9 @@ impl Walker {
                 Ok(()) => {}
                 Err(error) => tally.fail(path, &error),
             }
+        }
+        if is_removed {
+            drop(self.removed.send(file));
         }
     }
 }
