@@ -23,6 +23,7 @@ export NGINX_BUILD_DIR := $(TARGET)/nginx
 
 export COLDGATE_MODULE := $(TARGET)/release/ngx_http_coldgate_module.so
 export COLDGATE := $(TARGET)/release/coldgate
+export COLDGATE_SERVERS := $(TARGET)/servers/bin
 export PORT ?= 8080
 export RUN_DIR ?= $(TARGET)/run
 export IMAGES ORIGIN
@@ -54,6 +55,7 @@ run: build
 test: build
 	@scripts/install-missing.sh test
 	@scripts/fetch-test-nginx.sh "$(TARGET)/test-nginx"
+	@scripts/fetch-stores.sh "$(TARGET)/servers"
 	cargo test --release --locked
 	prove -j2 -I t/lib -I "$(TARGET)/test-nginx/usr/share/perl5" $(TESTS)
 

@@ -57,6 +57,7 @@ elif [ "$1" = check-install ]; then
     need ip iproute2 command -v ip
 elif [ "$1" = test ]; then
     need openssl openssl command -v openssl
+    need curl curl command -v curl
     need "libvips's tools" libvips-tools command -v vips
     need Chromium chromium has_chromium
     if ! perl -MTest::Nginx::Socket -e1 2>/dev/null; then

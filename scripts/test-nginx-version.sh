@@ -39,6 +39,7 @@ if [ ! -d "$dir/target" ] && [ -d "$target/release" ]; then
     cp -a "$target/release" "$dir/target"
     for tool in test-nginx prometheus; do [ ! -d "$target/$tool" ] || cp -a "$target/$tool" "$dir/target"; done
 fi
+[ ! -d "$target/servers" ] || ln -sfn "$target/servers" "$dir/target/servers"
 export CARGO_TARGET_DIR=$dir/target
 "$dir/nginx" -v
 make test NGINX_BINARY="$dir/nginx" NGINX_SOURCE="$source"

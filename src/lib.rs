@@ -2,6 +2,7 @@
 //!
 //! Start at [`visit`], which is the life of a request. `docs/architecture.md` has the overview.
 
+mod cluster;
 mod config;
 mod disk;
 mod gate;

@@ -13,7 +13,7 @@ use crate::meter::Meter;
 use crate::nginx::{Code, Event, Request, main_conf, process, wakeup};
 use crate::purge::{self, Token};
 use crate::reply::send_uncacheable;
-use crate::{disk, image};
+use crate::{cluster, disk, image};
 
 const TICK_EVERY: u64 = 1000;
 
@@ -43,7 +43,9 @@ impl Service {
             Self::Status => {
                 status(request.headers().get("Accept").unwrap_or_default(), request.args(), || report(main))
             }
-            Self::Health => health(request.args(), disk::is_unwritable(), open_breakers(main)),
+            Self::Health => {
+                health(request.args(), disk::is_unwritable(), open_breakers(main), &cluster::report(main))
+            }
         };
         headers.iter().for_each(|(name, value)| request.add_header(name, value));
         request.send(status, content_type, body.as_bytes())
@@ -99,5 +101,12 @@ fn report(main: &MainConf) -> Report {
     let (memory_reserved, memory_budget) = image::reserved_memory().unwrap_or_default();
     let read = |path: &Path| fs::read_to_string(path).ok();
     let host = Host::read(&zones, sizing::memory_limit(read), read);
-    Report { zones, unix_millis: process::unix_millis(), memory_reserved, memory_budget, host }
+    Report {
+        zones,
+        unix_millis: process::unix_millis(),
+        memory_reserved,
+        memory_budget,
+        host,
+        stores: cluster::report(main),
+    }
 }

@@ -3,7 +3,7 @@
 use crate::nginx::{Exchange, Request, Variable};
 use crate::visit::{Record, Visit};
 
-pub static ALL: [Variable; 8] = [
+pub static ALL: [Variable; 9] = [
     Variable { name: "limit_cold_status", get: status },
     Variable { name: "limit_cold_wait", get: wait },
     Variable { name: "image_key", get: image_key },
@@ -12,6 +12,7 @@ pub static ALL: [Variable; 8] = [
     Variable { name: "image_source_bytes", get: |_| None },
     Variable { name: "image_transform_time", get: |_| None },
     Variable { name: "image_decode", get: |_| None },
+    Variable { name: "image_store", get: |_| None },
     Variable { name: "image_error", get: |_| None },
 ];
 

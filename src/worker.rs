@@ -8,9 +8,9 @@ use std::path::Path;
 use coldgate_admission::sizing;
 
 use crate::config::MainConf;
-use crate::image;
 use crate::nginx::log::{self, Level};
 use crate::nginx::{Event, main_conf, process, wakeup};
+use crate::{cluster, image};
 
 /// How often to look for workers that have died. One of an old generation has no successor to notice.
 const REAP_EVERY: u64 = 1000;
@@ -51,6 +51,7 @@ pub fn start(main: &MainConf) -> io::Result<()> {
 
 pub fn stop() {
     image::stop_pool();
+    main_conf().into_iter().for_each(cluster::stop);
 }
 
 fn deliver_notices() {

@@ -9,7 +9,9 @@ use coldgate_admission::retry::{Jitter, Retry};
 use coldgate_imaging::Effort;
 
 use super::words::{Outcome, Parameters, flag, one_of, or_auto, percent, pixels, positive, store, valid};
-use super::{LimitCold, Placed, image_directives as image, service_directives as service};
+use super::{
+    LimitCold, Placed, cluster_directives, image_directives as image, service_directives as service,
+};
 use crate::gate::{Zone, ZoneLimits};
 use crate::meter::Meter;
 use crate::nginx::Arguments::{self, Many, One};
@@ -37,7 +39,7 @@ macro_rules! simple {
     };
 }
 
-pub static DIRECTIVES: [Directive; 36] = [
+pub static DIRECTIVES: [Directive; 38] = [
     directive(c"limit_cold_zone", Http, Many, limit_cold_zone),
     directive(c"limit_cold", Anywhere, Many, limit_cold),
     simple!(c"limit_cold_dry_run", dry_run, flag),
@@ -99,6 +101,8 @@ pub static DIRECTIVES: [Directive; 36] = [
     directive(c"image_allow_host", Anywhere, Many, image::allow_host),
     directive(c"image_watermark", Anywhere, Many, image::watermark),
     simple!(c"image_degrade", image_degrade, flag),
+    directive(c"image_store", Anywhere, Many, cluster_directives::image_store),
+    directive(c"image_lease", Anywhere, Many, cluster_directives::image_lease),
     directive(c"image_memory", Http, One, |conf, words| {
         store(
             conf,

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use coldgate_imaging::{Grammar, Settings, SigningKey};
 
 use super::{LocationConf, Placed};
+use crate::cluster;
 use crate::image::{Reader, Rule, Supply, ZONE_BYTES};
 use crate::nginx::log::Level;
 use crate::nginx::{Conf, Handler, Neighbours, SharedZone, Tls, Upstreams, memory_file};
@@ -121,7 +122,13 @@ pub fn rule(conf: &Conf, supply: Supply, ttl_jitter: f64, place: &str) -> Result
         },
         authenticated: own.access().is_some_and(|access| access.guards.authenticate()),
         reader: Rc::clone(reader),
+        cluster: cluster_rule(own),
     })
+}
+
+fn cluster_rule(own: &LocationConf) -> Option<cluster::Rule> {
+    let stores = own.image_stores.borrow().iter().filter_map(|store| store.value.clone()).collect();
+    cluster::Rule::new(stores, own.image_lease.get().and_then(|lease| lease.value.clone()))
 }
 
 fn tls(conf: &Conf) -> Result<Option<Tls>, String> {

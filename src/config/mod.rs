@@ -1,5 +1,6 @@
 //! The configuration: what the directives say, and the [`Plan`] that a location makes of it.
 
+mod cluster_directives;
 mod directives;
 mod image_directives;
 mod image_plan;
@@ -18,8 +19,11 @@ use coldgate_admission::origins::Breaker;
 use coldgate_admission::retry::Retry;
 use coldgate_imaging::{Dialect, Effort, Format, Params, Quality, SourceParams, Watermark};
 
+use coldgate_store::{Leases, Store};
+
 pub use self::directives::DIRECTIVES;
 pub use self::plan::{Plan, merge};
+use crate::cluster::{Cluster, Counts};
 use crate::gate::Zone;
 use crate::image::{Reader, Supply};
 use crate::meter::Meter;
@@ -45,6 +49,9 @@ pub struct MainConf {
     /// The meter of the module's locations that have no gate, if there are any.
     pub ungated: OnceCell<Rc<Meter>>,
     pub sites: RefCell<Sites>,
+    pub cluster: Cluster,
+    /// Set if any shared store is named.
+    pub store_counts: OnceCell<Counts>,
     /// Whether any of the module's directives has been read.
     used: Cell<bool>,
     upstreams: OnceCell<Upstreams>,
@@ -171,9 +178,11 @@ location_conf! {
     image_source_params: SourceParams,
     image_watermark: Option<Arc<Watermark>>,
     image_degrade: bool,
+    image_lease: Placed<Option<Arc<Leases>>>,
     ;
     image_signing_keys: Placed<Option<(String, Vec<u8>)>>,
     image_hosts: Placed<Option<(String, bool)>>,
+    image_stores: Placed<Option<Arc<Store>>>,
 }
 
 impl LocationConf {

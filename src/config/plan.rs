@@ -89,6 +89,13 @@ pub fn merge(conf: &Conf, parent: &LocationConf) -> Result<(), String> {
         let (slices, problem) =
             (neighbours.slices(), format!("\"image_transform\" cannot work with \"slice\" in {place}"));
         conf.main().last_checks.borrow_mut().push(Box::new(move |conf| slices(conf).then_some(problem)));
+        if image.as_ref().is_some_and(|image| image.cluster.is_some())
+            && !(neighbours.has_proxy_cache() && gate.is_some())
+        {
+            return Err(format!(
+                "\"image_store\" and \"image_lease\" need \"proxy_cache\" and \"limit_cold\" in {place}"
+            ));
+        }
         let warn =
             |lack| conf.log(Level::Warn, format_args!("\"image_transform\" without {lack} in {place}"));
         if !neighbours.has_proxy_cache() {

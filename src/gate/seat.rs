@@ -76,7 +76,7 @@ impl Seat {
         verdict
     }
 
-    /// Asks to lead a key, for a fetch that another seat's slot covers.
+    /// Asks to lead a key, for work that needs no slot, or that another seat's covers.
     pub fn lead(&self, request: Request<'_>, key: Key, lock: Option<u64>) -> Verdict {
         let arrival = self.arrival(request, Claim { key, sharing: Sharing::Leads, lock, may_wait: true });
         let verdict = self.rule.zone.with(|gate| gate.lead(&arrival));
@@ -85,6 +85,23 @@ impl Seat {
             self.owed.set(Some((key, Sharing::Leads)));
         }
         verdict
+    }
+
+    /// Asks for a slot for the key that it leads. If the verdict is to queue, `waker` fires when that changes.
+    pub fn ask_for_slot(&self, request: Request<'_>, claim: Claim, waker: &Event) -> Verdict {
+        let (ticket, arrival) = (self.ticket.get().expect("it leads a key"), self.arrival(request, claim));
+        // Turns that it has been given before are no news.
+        self.start_listening();
+        let verdict = self.rule.zone.with(|gate| gate.advance(ticket, &arrival));
+        if let Verdict::Queue(ticket) = verdict {
+            self.join(Topic::Turn(ticket), waker);
+        }
+        verdict
+    }
+
+    /// It goes on leading its key.
+    pub fn give_back_slot(&self) {
+        self.ticket.get().into_iter().for_each(|ticket| self.rule.zone.with(|gate| gate.step_back(ticket)));
     }
 
     fn arrival(&self, request: Request<'_>, Claim { key, sharing, lock, may_wait }: Claim) -> Arrival {

@@ -53,6 +53,8 @@ pub struct Report {
     pub took: OnceLock<Duration>,
     /// Set if it went on from another transform's decode.
     pub shared_decode: OnceLock<()>,
+    /// The result, if it is for the shared stores.
+    pub made: OnceLock<Made>,
     /// What the client is told, if it gets no picture.
     pub error: OnceLock<String>,
     /// For the error log. It may quote the source.
@@ -68,6 +70,8 @@ pub struct Job {
     pub accepted: Accepted,
     /// Whether `accepted` has been narrowed to save time.
     pub is_degraded: bool,
+    /// Whether to report the result itself.
+    pub is_shared: bool,
     pub settings: &'static Settings,
     pub max_bytes: u64,
 
@@ -76,10 +80,8 @@ pub struct Job {
 
 /// Queues a job, or answers a problem at once, and returns the socket that the response will come from.
 pub fn submit(job: Result<Job, Problem>, report: &Report) -> io::Result<UnixStream> {
-    let ((near, socket), now) = (UnixStream::pair()?, process::unix_time());
-    near.set_nonblocking(true)?;
-    socket.set_nonblocking(true)?;
-    let reply = Reply { socket, now };
+    let now = process::unix_time();
+    let (near, reply) = Reply::new(now)?;
     match job {
         // A few bytes into an empty socket cannot block, and should not queue behind transforms.
         Err(problem) => reply.send(Err((problem, String::new())), report)?,
@@ -89,6 +91,15 @@ pub fn submit(job: Result<Job, Problem>, report: &Report) -> io::Result<UnixStre
         }
     }
     Ok(near)
+}
+
+/// Sends a finished result from the calling thread, once `hand_over` has got its socket to nginx. False if there is none.
+pub fn send(made: Made, now: u64, hand_over: impl FnOnce(UnixStream)) -> bool {
+    let send = |(near, reply): (_, Reply)| {
+        hand_over(near);
+        reply.send(Ok(made), &Report::default())
+    };
+    Reply::new(now).map(send).is_ok()
 }
 
 struct Task {
@@ -101,7 +112,9 @@ impl coldgate_imaging::Job for Task {
     fn advance(&mut self, is_crowded: &dyn Fn() -> bool) -> bool {
         let Self { making, job, reply } = self;
         let is_done = reply.answer(&job.report, |stop| {
-            making.advance(job, is_crowded, stop).map_err(|trouble| job.explain(trouble))
+            let made = making.advance(job, is_crowded, stop).map_err(|trouble| job.explain(trouble))?;
+            made.iter().filter(|_| job.is_shared).for_each(|made| _ = job.report.made.set(made.clone()));
+            Ok(made)
         });
         if is_done && !is_crowded() {
             source::forget_last();
@@ -120,6 +133,14 @@ struct Reply {
 }
 
 impl Reply {
+    /// With the end that nginx reads.
+    fn new(now: u64) -> io::Result<(UnixStream, Self)> {
+        let (near, socket) = UnixStream::pair()?;
+        near.set_nonblocking(true)?;
+        socket.set_nonblocking(true)?;
+        Ok((near, Self { socket, now }))
+    }
+
     /// nginx sends nothing, so the socket is only readable once it has given up waiting.
     fn is_unwanted(&self) -> bool {
         (&self.socket).read(&mut [0]).is_ok()
@@ -178,9 +199,7 @@ mod tests {
     use super::*;
 
     fn pair() -> (UnixStream, Reply) {
-        let (near, socket) = UnixStream::pair().unwrap();
-        socket.set_nonblocking(true).unwrap();
-        (near, Reply { socket, now: 0 })
+        Reply::new(0).unwrap()
     }
 
     #[test]

@@ -10,7 +10,7 @@ use super::job::Job;
 use super::problem::Problem;
 use super::response::{Made, Previous};
 use super::sharer::Sharer;
-use super::source::{self, Loaded, Trouble};
+use super::source::{Loaded, Trouble};
 
 /// How far a job has got. While it waits it holds no pixels and no source, since no memory is counted for it.
 pub struct Making {
@@ -52,7 +52,7 @@ impl Making {
         job.report.source_bytes.get_or_init(|| loaded.bytes().len());
         if let Some(Previous { media_type, body, .. }) =
             job.previous.as_ref().filter(|old| old.source == digest)
-            && let Ok(bytes) = source::read(body)
+            && let Ok(bytes) = body.to_vec()
         {
             return Ok(Some(Made { media_type: media_type.clone(), bytes, lifetime, source: Some(digest) }));
         }

@@ -13,6 +13,7 @@ mod order;
 mod problem;
 mod reader;
 mod response;
+mod shared;
 mod sharer;
 mod source;
 
@@ -22,9 +23,11 @@ use coldgate_imaging::Settings;
 
 pub use self::budget::ZONE_BYTES;
 pub use self::fetch::locate;
-pub use self::job::{reserved_memory, start_pool, stop_pool};
+pub use self::job::{reserved_memory, send, start_pool, stop_pool};
 pub use self::order::{Order, Progress, Turn};
 pub use self::reader::{Reader, Wish};
+pub use self::response::{Made, Previous};
+use crate::cluster;
 use crate::nginx::Tls;
 
 /// Where a location's own sources come from.
@@ -53,4 +56,5 @@ pub struct Rule {
     pub tls: Option<Tls>,
     /// Whether `auth_basic` or `auth_request` guards it.
     pub authenticated: bool,
+    pub cluster: Option<cluster::Rule>,
 }

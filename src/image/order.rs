@@ -14,9 +14,10 @@ use super::job::{self, Job, Report};
 use super::lifetime::Freshness;
 use super::problem::Problem;
 use super::reader::Wish;
-use super::response::{Previous, SOURCE_HEADER};
+use super::response::{Made, Previous, SOURCE_HEADER};
 use super::source::Source;
 use super::{Rule, Supply, guard, headers};
+use crate::cluster;
 use crate::config::Plan;
 use crate::gate::Seat;
 use crate::nginx::log::Level;
@@ -32,6 +33,9 @@ pub struct Order {
     fetch: OnceCell<Rc<Fetch>>,
     report: OnceCell<Arc<Report>>,
     awaits_pool: Cell<bool>,
+    is_shared: Cell<bool>,
+    /// An expired result from a shared store.
+    previous: Cell<Option<Previous>>,
 }
 
 /// The circumstances in which an order gets its turn.
@@ -87,6 +91,8 @@ impl Order {
             fetch: OnceCell::new(),
             report: OnceCell::new(),
             awaits_pool: false.into(),
+            is_shared: false.into(),
+            previous: None.into(),
         })
     }
 
@@ -110,6 +116,21 @@ impl Order {
             Origin::Remote(remote) => Some(Name::new(remote.host().as_bytes(), remote.port())),
             _ => self.file.is_none().then(|| Name::of(exchange)),
         }
+    }
+
+    /// The stores that it may use. What needs a password is private, and stays out of them.
+    pub fn cluster(&self, request: Request<'_>) -> Option<&'static cluster::Rule> {
+        self.rule.cluster.as_ref().filter(|_| !self.rule.authenticated && !request.has_user())
+    }
+
+    /// Has it keep its result for [`Self::made`].
+    pub fn share(&self, previous: Option<Previous>) {
+        self.is_shared.set(true);
+        self.previous.set(previous);
+    }
+
+    pub fn made(&self) -> Option<&Made> {
+        self.report.get()?.made.get()
     }
 
     /// Starts on the source. The exchange's hooks are woken when there is reason to `poll` again.
@@ -148,7 +169,8 @@ impl Order {
         let report = self.report.get_or_init(Arc::default);
         let job = source.map(|source| Job {
             source,
-            previous: Previous::of(exchange),
+            previous: Previous::of(exchange).or(self.previous.take()),
+            is_shared: self.is_shared.get(),
             options: self.wish.reading.options.clone(),
             accepted: if is_degraded { accepted.without(Format::Avif) } else { accepted },
             is_degraded,

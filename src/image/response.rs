@@ -6,7 +6,8 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::lifetime::{BRIEFLY, Lifetime};
 use super::problem::Problem;
-use crate::nginx::{Exchange, Extent};
+use super::source::Bytes;
+use crate::nginx::Exchange;
 
 /// Names the bytes that a result was made from. Clients never see it.
 pub const SOURCE_HEADER: &str = "X-Source-Digest";
@@ -16,6 +17,7 @@ const SVG_POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; sandbox";
 
 /// A result.
+#[derive(Clone)]
 pub struct Made {
     pub media_type: String,
     pub bytes: Vec<u8>,
@@ -27,7 +29,7 @@ pub struct Made {
 /// The expired result that a new one is to replace.
 pub struct Previous {
     pub media_type: String,
-    pub body: Extent,
+    pub body: Bytes,
     pub source: u128,
 }
 
@@ -36,7 +38,7 @@ impl Previous {
         let cache = exchange.cache()?;
         let text = |name| str::from_utf8(cache.expired_copy()?.values(name).next()?).ok();
         let source = u128::from_str_radix(text(SOURCE_HEADER)?, 16).ok()?;
-        Some(Self { media_type: text("Content-Type")?.into(), body: cache.body().ok()?, source })
+        Some(Self { media_type: text("Content-Type")?.into(), body: Bytes::File(cache.body().ok()?), source })
     }
 }
 

@@ -25,6 +25,15 @@ pub enum Bytes {
     File(Extent),
 }
 
+impl Bytes {
+    pub fn to_vec(&self) -> io::Result<Vec<u8>> {
+        match self {
+            Self::Memory(bytes) => Ok(bytes.clone()),
+            Self::File(extent) => read(extent),
+        }
+    }
+}
+
 pub struct Source {
     pub bytes: Bytes,
     /// Its Content-Encoding, in lower case. Empty if it has none.
@@ -152,7 +161,7 @@ impl Source {
     }
 }
 
-pub fn read(Extent { file, range }: &Extent) -> io::Result<Vec<u8>> {
+fn read(Extent { file, range }: &Extent) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; (range.end - range.start) as usize];
     file.read_exact_at(&mut bytes, range.start)?;
     Ok(bytes)

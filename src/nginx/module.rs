@@ -136,6 +136,7 @@ unsafe extern "C" fn init_process(_: *mut ngx_cycle_t) -> ngx_int_t {
     let started = log::guard(|| {
         worker::start(main)
             .and_then(|()| service::start(main))
+            .and_then(|()| crate::cluster::start(main))
             .inspect_err(|error| log::write(Level::Emerg, format_args!("coldgate cannot start: {error}")))
     });
     if matches!(started, Some(Ok(()))) { OK } else { ERROR }

@@ -81,6 +81,11 @@ pub fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
     }
 }
 
+/// Starts a thread that ends with the process.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    without_signals(|| std::thread::Builder::new().name(name.into()).spawn(work)).map(drop)
+}
+
 /// Makes the calling thread give way to the event loop. It does not call nginx, so any thread may.
 pub fn lower_thread_priority() {
     // SAFETY: no pointers. On Linux, niceness belongs to the thread.

@@ -5,13 +5,16 @@
 
 use std::cell::RefCell;
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::sync::OnceLock;
 
 use super::Event;
 use super::sys::*;
 
 static EVENTFD: OnceLock<OwnedFd> = OnceLock::new();
+
+/// For a worker's threads to wake its own event loop alone.
+static WITHIN: OnceLock<OwnedFd> = OnceLock::new();
 
 thread_local! {
     static LISTENERS: RefCell<Vec<Event>> = const { RefCell::new(Vec::new()) };
@@ -44,6 +47,17 @@ pub fn listen(callback: fn()) -> io::Result<()> {
     if LISTENERS.with_borrow(Vec::len) > 1 {
         return Ok(());
     }
+    watch(fd)
+}
+
+/// Has this worker run `callback` after each [`write_within`] too. Call it once.
+pub fn listen_within(callback: fn()) -> io::Result<()> {
+    let fd = eventfd()?;
+    listen(callback)?;
+    watch(WITHIN.get_or_init(|| fd).as_raw_fd())
+}
+
+fn watch(fd: RawFd) -> io::Result<()> {
     // SAFETY: the worker's event loop is set up. The connection is never closed, and the descriptor neither.
     let added = unsafe {
         let log = (*ngx_cycle).log;
@@ -65,7 +79,16 @@ pub fn ring() {
 
 /// Wakes every worker without waiting for the event loop, as a thread must, or a worker that is about to exit.
 pub fn write() {
-    if let Some(fd) = EVENTFD.get() {
+    add_one(&EVENTFD);
+}
+
+/// Wakes this worker. Any thread may.
+pub fn write_within() {
+    add_one(&WITHIN);
+}
+
+fn add_one(eventfd: &OnceLock<OwnedFd>) {
+    if let Some(fd) = eventfd.get() {
         // SAFETY: the descriptor is an open eventfd.
         unsafe { libc::eventfd_write(fd.as_raw_fd(), 1) };
     }

@@ -1,6 +1,6 @@
 //! What a cache key says of where its entry came from. `image/key.rs` writes the keys that are read here.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,15 @@ impl Realm {
     /// `server` may have a scheme, which makes no difference.
     pub fn origin(server: &str) -> Self {
         Self::Origin(server.split_once("://").map_or(server, |(_, rest)| rest).to_ascii_lowercase())
+    }
+
+    /// A path that names a source outside this nginx too.
+    pub(super) fn qualified(&self, path: &str) -> Option<String> {
+        match self {
+            Self::Origin(server) => Some(format!("{server}/{path}")),
+            Self::Files => Some(format!("files/{path}")),
+            Self::Public | Self::Locations => None,
+        }
     }
 }
 
@@ -58,7 +67,7 @@ pub struct Entry {
     /// For an image, the host that it was asked of.
     pub host: String,
     pub aliases: Vec<Alias>,
-    decoded_key: OnceCell<String>,
+    decoded_key: OnceLock<String>,
 }
 
 impl Entry {
@@ -88,7 +97,13 @@ impl Entry {
             _ => (Kind::Other, Vec::new()),
         };
         let host = parts.get(1).copied().unwrap_or_default().into();
-        Self { cache, key, kind, host, aliases, decoded_key: OnceCell::new() }
+        Self { cache, key, kind, host, aliases, decoded_key: OnceLock::new() }
+    }
+
+    /// Where the source of a result is, given the name of the location that made it. Stored objects are named by this.
+    pub fn source_path(key: &[u8], location: &str) -> String {
+        let aliases = Self::read(0, key, &[location.into()]).aliases;
+        aliases.iter().rev().find_map(|alias| alias.realm.qualified(&alias.path)).unwrap_or_default()
     }
 
     pub fn decoded_key(&self) -> &str {

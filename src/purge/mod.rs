@@ -19,9 +19,11 @@ use ctutils::CtEq;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+pub use self::entry::Entry;
 pub use self::news::{Blow, Lookout, NEWS_BYTES, wake_fills};
 pub use self::resolve::{Reach, Site, Sites};
-use self::walk::Tally;
+pub use self::selector::Selector;
+pub use self::walk::{Tally, Walks};
 use self::wanted::Wanted;
 use crate::nginx::log::Level;
 use crate::nginx::{Code, Request, main_conf, process, seconds};
@@ -65,7 +67,10 @@ pub fn serve(request: Request<'_>, token: &Token) -> Code {
     let sites = main.sites.borrow();
     let (selector, note) = request.quietly(|| sites.resolve(request, &wanted));
     let (soft, started) = (wanted.soft, process::now());
-    let done = match walk::start(selector, &sites, main.common().purges.bytes()) {
+    let alone = |selector| {
+        Walks::of_this_worker(&sites, main.common().purges.bytes()).map(|walks| walks.start(selector))
+    };
+    let done = match crate::cluster::spread(selector).or_else(alone) {
         Ok(done) => done,
         Err(error) => return refuse(request, 500, &format!("The purge could not start: {error}.")),
     };
@@ -77,7 +82,7 @@ pub fn serve(request: Request<'_>, token: &Token) -> Code {
 }
 
 fn report(request: Request<'_>, tally: &Tally, soft: Option<u64>, millis: u64, note: &str) -> Code {
-    let Tally { scanned, purged, sources, bytes, failed, failure } = tally;
+    let Tally { scanned, purged, sources, bytes, failed, failure, unspread, unreached } = tally;
     crate::service::note_purge(*purged);
     request
         .log(Level::Notice, format_args!("cold_purge: purged {purged} of {scanned} entries in {millis} ms"));
@@ -91,10 +96,15 @@ fn report(request: Request<'_>, tally: &Tally, soft: Option<u64>, millis: u64, n
             format_args!("cold_purge: {failed} files were left as they are, such as {failure}"),
         );
         body["error"] = format!("Some files could not be read or changed, such as {failure}.").into();
+    } else if let Some(unspread) = unspread {
+        body["error"] = format!("This replica is purged. {unspread}").into();
+    } else if !unreached.is_empty() {
+        body["note"] =
+            format!("The purge is passed on to {} when it answers.", unreached.join(" and ")).into();
     } else if *purged == 0 {
         body["note"] = note.into();
     }
-    send(request, if failure.is_some() { 500 } else { 200 }, &body)
+    send(request, if body.get("error").is_some() { 500 } else { 200 }, &body)
 }
 
 fn refuse(request: Request<'_>, status: u16, text: &str) -> Code {

@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use coldgate_admission::bulletin;
 
-use super::entry::Entry;
 use super::selector::Selector;
 use crate::nginx::{Cache, Event, SharedBytes, SharedZone, main_conf, wakeup};
 
@@ -36,7 +35,7 @@ fn zone() -> &'static SharedZone {
 
 /// Any thread may.
 pub(super) fn announce(news: SharedBytes, selector: &Selector) {
-    let line = serde_json::to_vec(selector).expect("a selector is plain data");
+    let line = selector.to_bytes();
     news.lock(|ring| news.counter().store(bulletin::post(ring, news.counter().load(SeqCst), &line), SeqCst));
     wakeup::write();
 }
@@ -69,7 +68,7 @@ impl Lookout {
     pub fn news(&self, cache: Cache<'_>) -> Option<Blow> {
         let latest = zone().counter().load(SeqCst);
         let unread = Some(self.read.replace(latest)..latest).filter(|unread| !unread.is_empty())?;
-        let entry = Entry::read(cache.key().cache, &cache.key_text(), &main_conf()?.sites.borrow().prefixes);
+        let entry = main_conf()?.sites.borrow().entry(cache.key().cache, &cache.key_text());
         let blow = |selector: &Selector| if selector.soft.is_some() { Blow::Soft } else { Blow::Hard };
         read(unread).iter().filter(|selector| selector.matches(&entry)).map(blow).max()
     }
@@ -91,9 +90,7 @@ fn read(stretch: Range<u64>) -> Rc<[Selector]> {
             let parse = |lines: Vec<u8>| {
                 serde_json::Deserializer::from_slice(&lines).into_iter().collect::<Result<_, _>>().ok()
             };
-            *selectors = lines
-                .and_then(parse)
-                .unwrap_or_else(|| [Selector { takes_all: true, ..Selector::default() }].into());
+            *selectors = lines.and_then(parse).unwrap_or_else(|| [Selector::from_bytes(None)].into());
             *last = stretch;
         }
         Rc::clone(selectors)

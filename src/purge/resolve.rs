@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use coldgate_imaging::Origin;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
-use super::entry::Realm;
+use super::entry::{Entry, Realm};
 use super::pattern::{Pattern, Sought};
 use super::selector::{Place, Selector, add};
 use super::target::{Narrowing, Target, decoded, merged, split_query};
@@ -64,7 +64,7 @@ impl Server {
 #[derive(Default)]
 pub struct Sites {
     servers: Vec<Server>,
-    /// For [`Entry::read`](super::entry::Entry::read).
+    /// For [`Entry::read`].
     pub(super) prefixes: Vec<String>,
 }
 
@@ -78,6 +78,11 @@ impl Sites {
             Some(server) => server.sites.push(site),
             None => self.servers.push(Server { names: server_names(), sites: vec![site] }),
         }
+    }
+
+    /// Reads a key as a walk would.
+    pub fn entry(&self, cache: u64, key: &[u8]) -> Entry {
+        Entry::read(cache, key, &self.prefixes)
     }
 
     fn all(&self) -> impl Iterator<Item = &Site> {

@@ -39,6 +39,27 @@ pub struct Selector {
 }
 
 impl Selector {
+    /// Its form in the shared stores, where other releases will read it.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("a selector is plain data")
+    }
+
+    /// A purge that is lost or cannot be read is taken for one of everything.
+    pub fn from_bytes(bytes: Option<&[u8]>) -> Self {
+        bytes
+            .and_then(|bytes| serde_json::from_slice(bytes).ok())
+            .unwrap_or(Self { takes_all: true, ..Self::default() })
+    }
+
+    /// The [source paths](Entry::source_path) that it is known to cover, and whether each is a prefix.
+    pub fn source_paths(&self) -> Vec<(String, bool)> {
+        let paths = self
+            .places
+            .iter()
+            .filter_map(|place| Some((place.realm.qualified(&place.path)?, place.is_prefix)));
+        paths.chain(self.takes_all.then(|| (String::new(), true))).collect()
+    }
+
     pub fn matches(&self, entry: &Entry) -> bool {
         match entry.kind {
             Kind::Source | Kind::Other if self.only_results => false,

@@ -7,8 +7,8 @@
 use std::cell::RefCell;
 use std::fs::{self, DirEntry};
 use std::io::{self, ErrorKind};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::thread;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
@@ -35,6 +35,10 @@ pub struct Tally {
     pub failed: u64,
     /// The first file that failed, and why.
     pub failure: Option<String>,
+    /// Why other replicas have not been told.
+    pub unspread: Option<String>,
+    /// The shared stores that will only be told later.
+    pub unreached: Vec<String>,
 }
 
 impl Tally {
@@ -52,20 +56,29 @@ struct Purge {
     done: Sender<Tally>,
 }
 
+/// The way to a worker's walking thread, from any of its threads.
+#[derive(Clone)]
+pub struct Walks(Sender<Purge>);
+
 thread_local! {
-    static QUEUE: RefCell<Option<Sender<Purge>>> = const { RefCell::new(None) };
+    static WALKS: RefCell<Option<Walks>> = const { RefCell::new(None) };
 }
 
-/// Hands a purge to this worker's thread, which the first one starts.
-pub fn start(selector: Selector, sites: &Sites, news: SharedBytes) -> io::Result<Receiver<Tally>> {
-    let (done, result) = bounded(1);
-    let purge = Purge { selector, lessons: Vec::new(), tally: Tally::default(), done };
-    QUEUE.with_borrow_mut(|queue| {
-        let sender = queue.take().map_or_else(|| spawn(sites, news), Ok)?;
-        sender.send(purge).map_err(|_| ErrorKind::BrokenPipe)?;
-        *queue = Some(sender);
-        Ok(result)
-    })
+impl Walks {
+    /// The first call starts the thread.
+    pub fn of_this_worker(sites: &Sites, news: SharedBytes) -> io::Result<Self> {
+        WALKS.with_borrow_mut(|walks| {
+            let own = walks.take().map_or_else(|| spawn(sites, news).map(Self), Ok)?;
+            Ok(walks.insert(own).clone())
+        })
+    }
+
+    /// If the walk breaks off, the result is closed with nothing in it.
+    pub fn start(&self, selector: Selector) -> Receiver<Tally> {
+        let (done, result) = bounded(1);
+        drop(self.0.send(Purge { selector, lessons: Vec::new(), tally: Tally::default(), done }));
+        result
+    }
 }
 
 fn spawn(sites: &Sites, news: SharedBytes) -> io::Result<Sender<Purge>> {
@@ -73,7 +86,7 @@ fn spawn(sites: &Sites, news: SharedBytes) -> io::Result<Sender<Purge>> {
     let caches = CacheStore::all().filter(|cache| used.contains(&None) || used.contains(&Some(cache.id)));
     let (removed, to_close) = bounded::<CacheFile>(CLOSERS);
     for to_close in std::iter::repeat_n(to_close, CLOSERS) {
-        start_thread(move || {
+        process::spawn("cold-purge", move || {
             process::lower_thread_priority();
             to_close.iter().for_each(drop);
         })?;
@@ -87,14 +100,14 @@ fn spawn(sites: &Sites, news: SharedBytes) -> io::Result<Sender<Purge>> {
     };
     let (sender, queue) = unbounded::<Purge>();
     // It keeps the event loop's priority, because it takes the caches' mutexes.
-    start_thread(move || {
-        queue.iter().for_each(|first| walker.run([first].into_iter().chain(queue.try_iter()).collect()))
-    })?;
+    let work = move || {
+        for first in &queue {
+            let purges = [first].into_iter().chain(queue.try_iter()).collect();
+            drop(catch_unwind(AssertUnwindSafe(|| walker.run(purges))));
+        }
+    };
+    process::spawn("cold-purge", work)?;
     Ok(sender)
-}
-
-fn start_thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    process::without_signals(|| thread::Builder::new().name("cold-purge".into()).spawn(work)).map(drop)
 }
 
 struct Walker {

@@ -18,6 +18,14 @@ impl Visit {
     /// It has a slot, or needs none.
     pub(super) fn fill(&self, exchange: &Exchange) {
         self.seat.iter().for_each(Seat::stop_waiting);
+        match (self.consult.get(), &self.seat) {
+            (Some(consult), Some(seat)) => self.take_step(exchange, seat, consult, consult.try_lease()),
+            _ => self.make(exchange),
+        }
+    }
+
+    /// It has the lease too, or needs none.
+    pub(super) fn make(&self, exchange: &Exchange) {
         self.record.note_admitted();
         self.storage.watch_purges(exchange);
         match &self.image {
@@ -26,6 +34,7 @@ impl Visit {
                 // Others may be waiting for a result that can be stored, or for its source.
                 exchange.watch_client(exchange.cache().is_none_or(|cache| !cache.may_store()));
                 let turn = Turn { plan: self.plan, seat: self.seat.as_ref(), due: self.due() };
+                self.consult.get().into_iter().for_each(|consult| order.share(consult.previous()));
                 self.advance(exchange, order.start(exchange, turn));
             }
             None => {
@@ -89,6 +98,7 @@ impl Visit {
         match failure {
             Failure::Status(status) => {
                 self.tell_fill();
+                self.publish(Ending::Failed(status));
                 self.end(exchange, Ending::Failed(status));
                 self.deny(exchange, Denial::Failed(status));
             }
@@ -111,6 +121,7 @@ impl Visit {
         {
             cache.note_fill(process::now() - self.record.admitted());
         }
+        self.publish(ending);
         self.end(exchange, ending);
     }
 

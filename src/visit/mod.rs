@@ -12,6 +12,8 @@
 //!            └──── other ──────────────────────────> Filling ── upstream done ──> Done
 //! ```
 //!
+//! With shared stores, an image is `Consulting` before it asks for a slot, and again for the lease once it has one.
+//!
 //! Every wait ends in [`Visit::wake`], which looks at the state afresh, so a spurious wake does no harm.
 //! Whatever the request holds at the gate is in its [`Seat`], and [`Visit::end`] gives that back.
 
@@ -19,6 +21,7 @@ mod denial;
 mod fill;
 mod record;
 mod refresh;
+mod sharing;
 mod storage;
 mod telling;
 
@@ -32,6 +35,7 @@ pub use self::record::Record;
 use self::refresh::Renewal;
 use self::storage::Storage;
 use self::telling::Telling;
+use crate::cluster::Consult;
 use crate::config::Plan;
 use crate::gate::{Claim, RECHECK_EVERY, Seat};
 use crate::image::Order;
@@ -50,6 +54,8 @@ enum State {
     Queued {
         until: Millis,
     },
+    /// Waiting for a shared store, or for the replica that has the lease.
+    Consulting,
     /// Fetching an image's source.
     Collecting,
     /// On its trip to the origin, or reading the answer of the image pool.
@@ -70,6 +76,7 @@ pub struct Visit {
     renews: Option<Renewal>,
     /// Boxed, since a hit makes none.
     trip: OnceCell<Box<Trip>>,
+    consult: OnceCell<Box<Consult>>,
     /// It followed a fill whose answer was not for sharing, so it is no leader.
     was_sent_on: Cell<bool>,
     /// How the fill that it followed ended. It acts on that if the next lookup finds nothing fresh.
@@ -108,6 +115,7 @@ fn begin_as(request: Request<'_>, renews: Option<Renewal>) -> Code {
         state: State::Lookup.into(),
         renews,
         trip: OnceCell::new(),
+        consult: OnceCell::new(),
         was_sent_on: false.into(),
         heard: None.into(),
         failed: false.into(),
@@ -131,6 +139,10 @@ impl Hooks for Visit {
                 self.keep_following(exchange, seat, key, in_lock)
             }
             (State::Queued { until }, Some(seat), _) => self.keep_queueing(exchange, seat, until),
+            (State::Consulting, Some(seat), _) => {
+                let consult = self.consult.get().expect("it is consulting");
+                self.take_step(exchange, seat, consult, consult.poll())
+            }
             (State::Collecting, seat, Some(order)) => {
                 self.advance(exchange, order.poll(exchange, seat.as_ref()))
             }
@@ -173,6 +185,7 @@ impl Hooks for Visit {
                 // Followers need not wait for the body of an answer that they will not get.
                 if let (Some(ending), Some(seat)) = (self.storage.judge(exchange, answer), &self.seat) {
                     seat.settle(ending);
+                    self.publish(ending);
                 }
             }
             _ => {}
@@ -269,11 +282,23 @@ impl Visit {
         };
 
         self.tell_arrival(exchange);
+        if self.consult_stores(exchange, seat, sharing) {
+            return;
+        }
         let (key, lock) = exchange.cache().map(|cache| (cache.key(), cache.lock())).unwrap_or_default();
         // With a slot, its trip meets the breaker at once. Only then does an image know whether it needs one.
         let meets_breaker = self.meets_breaker(exchange);
         let claim = Claim { key, sharing, lock, may_wait: self.may_wait() && !meets_breaker };
-        match seat.arrive(exchange.request(), claim, exchange.waker()) {
+        self.heed_verdict(
+            exchange,
+            seat,
+            seat.arrive(exchange.request(), claim, exchange.waker()),
+            meets_breaker,
+        );
+    }
+
+    fn heed_verdict(&self, exchange: &Exchange, seat: &Seat, verdict: Verdict, meets_breaker: bool) {
+        match verdict {
             Verdict::Go(_) => self.fill(exchange),
             Verdict::Queue(_) if seat.rule.dry_run => {
                 self.record.note(Outcome::DelayedDryRun);
@@ -423,6 +448,7 @@ impl Visit {
         self.record.stop_clock();
         self.telling.waiting.set(None);
         self.storage.stop_watching(exchange);
+        self.consult.get().into_iter().for_each(|consult| consult.abandon());
         exchange.cancel_wake();
         exchange.cache().into_iter().for_each(|cache| cache.release());
         self.seat.iter().for_each(|seat| seat.leave(ending));

@@ -38,6 +38,13 @@ impl Record {
         self.note(if self.first_waited().is_some() { Outcome::Delayed } else { Outcome::Passed });
     }
 
+    /// A shared store answers it, with no slot.
+    pub(super) fn note_found(&self) {
+        self.stop_clock();
+        self.admitted.set(process::now());
+        self.note(Outcome::Passed);
+    }
+
     /// When it got its slot.
     pub(super) fn admitted(&self) -> Millis {
         self.admitted.get()

@@ -124,6 +124,30 @@ impl Gate<'_> {
         })
     }
 
+    /// Decides on a request that has [led](Self::lead) its key so far, and now needs a slot. It keeps its ticket.
+    pub fn advance(&mut self, ticket: Ticket, arrival: &Arrival) -> Verdict {
+        let Some(index) = self.table.find(ticket) else { return Verdict::Refuse(Refusal::Displaced) };
+        // A follower may have raised it.
+        let arrival = Arrival { class: self.table.entry(index).class(), ..*arrival };
+        if arrival.class.priority == Priority::Refresh && !self.has_slot_for_refresh() {
+            Verdict::Refuse(Refusal::NotNow)
+        } else if self.table.working() < self.head.limits.slots {
+            self.table.start(index, self.now);
+            Verdict::Go(ticket)
+        } else if let Err(refusal) = self.make_room(&arrival) {
+            Verdict::Refuse(refusal)
+        } else {
+            self.table.queue(index);
+            Verdict::Queue(ticket)
+        }
+    }
+
+    /// Gives back a slot or a queue place that was not used, and goes on leading the key.
+    pub fn step_back(&mut self, ticket: Ticket) {
+        self.table.find(ticket).into_iter().for_each(|index| self.table.keep_only_key(index));
+        self.hand_out_slots();
+    }
+
     /// The verdict, if another request's fetch serves this one too.
     fn spare_fetch(&self, arrival: &Arrival) -> Option<Verdict> {
         if self.in_flight(arrival.key) {
@@ -136,16 +160,20 @@ impl Gate<'_> {
     /// Whether a refresh of `key` would get a slot. Refreshes hold half the slots at most, so that a wave of
     /// expiry leaves room for the clients that have no copy to be served.
     pub fn would_refresh(&self, key: Key) -> bool {
-        let slots = self.head.limits.slots;
-        self.table.working() < slots && self.table.refreshing() < slots.div_ceil(2) && !self.in_flight(key)
+        self.has_slot_for_refresh() && !self.in_flight(key)
     }
 
-    /// Tells the gate that a request of `class` waits for `key`. A fill that is still queued moves to that
+    fn has_slot_for_refresh(&self) -> bool {
+        let slots = self.head.limits.slots;
+        self.table.working() < slots && self.table.refreshing() < slots.div_ceil(2)
+    }
+
+    /// Tells the gate that a request of `class` waits for `key`. A fill that has no slot yet moves to that
     /// class if it is served sooner there. The result is the leader's ticket, for [`Self::unfollow`].
     pub fn follow(&mut self, key: Key, class: Class) -> Option<Ticket> {
         let index = self.table.leader(key)?;
         self.table.count_followers(index, 1);
-        if self.table.entry(index).standing() == Standing::Waiting
+        if self.table.entry(index).standing() != Standing::Working
             && self.table.shares.is_better(class, self.table.entry(index).class())
         {
             self.table.reclass(index, class);

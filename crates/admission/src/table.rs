@@ -188,6 +188,14 @@ impl<'a> Table<'a> {
         self.change(index, |entry| (entry.started, entry.state) = (now, WORKING));
     }
 
+    pub fn queue(&mut self, index: usize) {
+        self.change(index, |entry| entry.state = WAITING);
+    }
+
+    pub fn keep_only_key(&mut self, index: usize) {
+        self.change(index, |entry| entry.state = KEY_ONLY);
+    }
+
     pub fn reclass(&mut self, index: usize, class: Class) {
         self.change(index, |entry| (entry.tenant, entry.priority) = (class.tenant, class.priority as u8));
     }

@@ -157,6 +157,8 @@ pub enum Refusal {
     LeaderRefused,
     /// The fill that it waited for outlasted its patience.
     FillTooSlow,
+    /// So did that of another replica.
+    ReplicaTooSlow,
     /// Its upstream's breaker is open.
     BreakerOpen,
 }
@@ -172,6 +174,7 @@ impl fmt::Display for Refusal {
             Self::WaitedOut => "no slot came free in time",
             Self::Displaced => "its queue place went to another tenant or a live request",
             Self::LeaderRefused => "the request that it waited for was refused",
+            Self::ReplicaTooSlow => "the replica that it waited for outlasted image_timeout",
             Self::BreakerOpen => "its upstream's breaker is open",
             Self::FillTooSlow => "the fill that it waited for outlasted the cache lock timeout",
         })

@@ -26,6 +26,8 @@ const WIDEST_USUAL: f64 = 2048.0;
 /// The shares of its quality, in percent, that a result may fall back to rather than outgrow its source.
 const LOWER_QUALITIES: [u16; 3] = [85, 65, 40];
 
+const SVG: &str = "image/svg+xml";
+
 /// An encoded result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Picture {
@@ -38,7 +40,14 @@ pub struct Picture {
 impl Picture {
     /// The value for `Content-Type`.
     pub fn media_type(&self) -> &'static str {
-        self.format.map_or("image/svg+xml", Format::media_type)
+        self.format.map_or(SVG, Format::media_type)
+    }
+
+    /// Whether [`Self::media_type`] can give this.
+    pub fn may_be(media_type: &str) -> bool {
+        media_type == SVG
+            || media_type.strip_prefix("image/").and_then(|name| name.parse().ok()).map(Format::media_type)
+                == Some(media_type)
     }
 }
 

@@ -21,6 +21,7 @@ mod recent;
 mod reply;
 mod snapshot;
 mod status;
+mod stores;
 mod terms;
 mod totals;
 
@@ -33,4 +34,5 @@ pub use presence::{Role, Stay};
 pub use reply::Reply;
 pub use snapshot::{Report, Snapshot};
 pub use status::status;
+pub use stores::{Change, LeaseEvent, STORE_WORDS, STORES, StoreCounts, StoreEvent, Stores};
 pub use terms::{Answer, Ask, Cause, Event, Gauges, Outcome, Subject};

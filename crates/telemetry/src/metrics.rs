@@ -3,6 +3,7 @@
 use prometheus::TextEncoder;
 use prometheus::proto::{self, LabelPair, Metric, MetricFamily, MetricType};
 
+use crate::stores::{LEASES, LOOKUPS, OPERATIONS, REQUESTS};
 use crate::totals::{BOUNDS, CAUSES, Histogram, REASONS, Totals};
 use crate::{Kind, Outcome, Reply, Report, Snapshot};
 
@@ -106,10 +107,47 @@ impl Report {
         families.extend(
             SERVER.map(|(name, help, read)| family(name, help, read(self).map(|it| (vec![], number(it))))),
         );
+        families.extend(self.store_families());
         families.retain(|family| !family.get_metric().is_empty());
         let text =
             TextEncoder::new().encode_to_string(&families).expect("each family has a name and a metric");
         Reply::new("text/plain; version=0.0.4; charset=utf-8", text)
+    }
+
+    fn store_families(&self) -> [MetricFamily; 4] {
+        let (stores, count) = (|| self.stores.stores.iter(), |count: &u64| number(*count as f64));
+        let lookups = stores().flat_map(|store| {
+            LOOKUPS
+                .iter()
+                .zip(&store.lookups)
+                .map(|(outcome, it)| (vec![("outcome", *outcome), ("store", store.name)], count(it)))
+        });
+        let operations = || {
+            stores().flat_map(|store| {
+                OPERATIONS.iter().zip(&store.requests).map(move |(name, counts)| (store, *name, counts))
+            })
+        };
+        let requests = operations().flat_map(|(store, operation, counts)| {
+            let labels =
+                move |outcome| vec![("operation", operation), ("outcome", outcome), ("store", store.name)];
+            REQUESTS.into_iter().zip(counts).map(move |(outcome, it)| (labels(outcome), count(it)))
+        });
+        let failing = operations().map(|(store, operation, _)| {
+            (
+                vec![("operation", operation), ("store", store.name)],
+                number(store.failing.contains(&operation).into()),
+            )
+        });
+        let leases = LEASES
+            .into_iter()
+            .zip(&self.stores.leases)
+            .map(|(outcome, it)| (vec![("outcome", outcome)], count(it)));
+        [
+            family("store_lookups_total", "Results that a shared store was asked for.", lookups),
+            family("store_requests_total", "Requests to a shared store.", requests),
+            family("store_failing", "1 if the last such request, within a minute, failed.", failing),
+            family("leases_total", "Leases that were taken, or waited for.", leases),
+        ]
     }
 
     /// A family with a series for each zone and each value of one more label.

@@ -9,7 +9,7 @@ use crate::hottest::Ranking;
 use crate::incidents::Incident;
 use crate::presence::Crowd;
 use crate::totals::Totals;
-use crate::{Finding, Gauges, Host};
+use crate::{Finding, Gauges, Host, Stores};
 
 /// One gate at one moment.
 pub struct Snapshot {
@@ -52,4 +52,6 @@ pub struct Report {
     pub memory_budget: u64,
     /// What the kernel says.
     pub host: Host,
+    /// What the shared stores have done.
+    pub stores: Stores,
 }

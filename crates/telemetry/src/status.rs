@@ -42,6 +42,7 @@ impl Report {
             "zones": self.zones.iter().map(|zone| zone.to_json(self.unix_millis)).collect::<Value>(),
             "memory": { "reserved_bytes": self.memory_reserved, "budget_bytes": self.memory_budget },
             "host": self.host,
+            "stores": self.stores.stores,
             "titles": Kind::ALL.iter().map(|kind| (kind.name(), kind.title())).collect::<Value>(),
         })
     }

@@ -36,7 +36,7 @@ pub(crate) fn reason(refusal: Refusal) -> Option<usize> {
         Refusal::WaitedOut => 4,
         Refusal::Displaced => 5,
         Refusal::LeaderRefused => 6,
-        Refusal::FillTooSlow => 7,
+        Refusal::FillTooSlow | Refusal::ReplicaTooSlow => 7,
         Refusal::BreakerOpen => 8,
         Refusal::NotNow => return None,
     })

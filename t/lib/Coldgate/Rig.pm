@@ -33,6 +33,7 @@ sub play {
     my $listener = IO::Socket::INET->new(LocalAddr => $ENV{TEST_NGINX_ORIGIN}, Listen => 1024, ReuseAddr => 1) or die $@;
     watch($listener, sub { serve($listener->accept // return) });
     eval "$scenario; 1" or fail("the scenario died: $@");
+    $_->() for our @AFTER;
     Coldgate::Loop::close_all();
 }
 

@@ -137,8 +137,10 @@ fn the_host_is_read_from_either_kind_of_cgroup() {
 
 #[test]
 fn only_readiness_fails_and_only_for_the_disk() {
-    let statuses =
-        |query| [(false, 0), (false, 2), (true, 0)].map(|(disk, open)| health(query, disk, open).status);
+    let statuses = |query| {
+        [(false, 0), (false, 2), (true, 0)]
+            .map(|(disk, open)| health(query, disk, open, &Default::default()).status)
+    };
     assert_eq!(statuses(b""), [200, 200, 200]);
     assert_eq!(statuses(b"ready"), [200, 200, 503]);
 }

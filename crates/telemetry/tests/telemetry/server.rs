@@ -94,7 +94,14 @@ impl Server {
 
     pub fn report(&mut self) -> Report {
         let (zones, host) = (vec![self.snapshot()], Host::default());
-        Report { zones, unix_millis: 1_800_000_000_000, memory_reserved: 0, memory_budget: 0, host }
+        Report {
+            zones,
+            unix_millis: 1_800_000_000_000,
+            memory_reserved: 0,
+            memory_budget: 0,
+            host,
+            stores: Default::default(),
+        }
     }
 
     pub fn metric(&mut self, series: &str) -> f64 {

@@ -1,0 +1,210 @@
+//! The newest purges of all replicas, of which every store and every replica has a copy.
+//!
+//! A sync gives each side what it lacks, so a purge gets round whichever store or replica was away. A replica's copy
+//! is a directory, which its workers share: a file for each purge, renamed once its cache has been walked for it.
+//!
+//! No clock decides what a purge covers. An object names the purges of its key that its maker had carried out, and
+//! any other purge of that key voids it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::lease::token;
+use crate::object::{seal, unseal};
+use crate::store::{Answer, Objects, locked};
+use crate::{Operation, Store};
+
+/// One page of an S3 listing.
+const KEPT: usize = 1000;
+
+/// Changes with the log, so that looking for news is one small read.
+const VERSION: &str = "purges-version";
+
+/// In seconds: how far clocks may differ, and how long a purge may take to get round.
+const SLACK: u64 = 120;
+
+/// How coarse a directory's time may be.
+const COARSE: Duration = Duration::from_secs(2);
+
+const PENDING: &str = ".pending";
+
+/// Milliseconds since 1970 and a random number, as 32 hexadecimal digits. Later purges sort later.
+pub type PurgeId = String;
+
+/// What a replica knew of purges as it began to make a result.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stamp {
+    /// In seconds since 1970.
+    pub begun: u64,
+    /// Those of its key that it had carried out.
+    pub purges: BTreeSet<PurgeId>,
+}
+
+struct Purge<S> {
+    selector: Arc<S>,
+    is_done: bool,
+}
+
+type Known<S> = Arc<BTreeMap<PurgeId, Purge<S>>>;
+
+/// A replica's copy. `S` says which keys a purge is for.
+pub struct PurgeLog<S> {
+    directory: PathBuf,
+    /// Gets `None` for a purge that is damaged.
+    parse: fn(Option<&[u8]>) -> S,
+    /// The directory's time when it was read, unless that was so recent that it may have changed again unseen.
+    known: Mutex<(Option<SystemTime>, Known<S>)>,
+}
+
+fn time_of(id: &str) -> Option<u64> {
+    let is_id = id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    u64::from_str_radix(id.get(..12).filter(|_| is_id)?, 16).ok()
+}
+
+fn now() -> Duration {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
+}
+
+impl<S> PurgeLog<S> {
+    /// The directory is made when it is first written to.
+    pub fn new(directory: PathBuf, parse: fn(Option<&[u8]>) -> S) -> Self {
+        Self { directory, parse, known: Mutex::default() }
+    }
+
+    /// Enters a purge of this replica's own.
+    pub fn add(&self, selector: &[u8]) -> io::Result<PurgeId> {
+        let newest = self.read().last_key_value().and_then(|(id, _)| time_of(id)).unwrap_or(0);
+        let id = format!("{:012x}{:.20}", (now().as_millis() as u64).max(newest + 1), token());
+        self.write(&id, &seal(selector)).map(|()| id)
+    }
+
+    /// The purges that this replica has yet to carry out. If that is all that are kept, it may have missed more.
+    pub fn pending(&self) -> (Vec<(PurgeId, Arc<S>)>, bool) {
+        let known = self.read();
+        let pending = known.iter().filter(|(_, purge)| !purge.is_done);
+        let pending: Vec<_> = pending.map(|(id, purge)| (id.clone(), Arc::clone(&purge.selector))).collect();
+        let may_have_missed = pending.len() >= KEPT;
+        (pending, may_have_missed)
+    }
+
+    /// Notes that one has been carried out.
+    pub fn finish(&self, id: &str) -> io::Result<()> {
+        let done = self.directory.join(id);
+        fs::rename(self.directory.join([id, PENDING].concat()), &done)
+            .or_else(|error| if done.exists() { Ok(()) } else { Err(error) })
+    }
+
+    /// The stamp for a result of the key that `matches`, and a judge of others' stamps. That gives `None` for a purged
+    /// result, and false for one so old that a purge of it may have left the log.
+    pub fn standing(&self, matches: impl Fn(&S) -> bool) -> (Stamp, impl Fn(&Stamp) -> Option<bool>) {
+        let known = self.read();
+        let of_key = || known.iter().filter(|(_, purge)| matches(&purge.selector));
+        let all: BTreeMap<PurgeId, bool> = of_key().map(|(id, purge)| (id.clone(), purge.is_done)).collect();
+        let purges = all.iter().filter(|(_, is_done)| **is_done).map(|(id, _)| id.clone()).collect();
+        let oldest = known.keys().nth_back(KEPT - 1).and_then(|id| time_of(id));
+        let horizon = oldest.map_or(0, |millis| millis / 1000 + SLACK);
+        let judge = move |stamp: &Stamp| {
+            all.keys().all(|id| stamp.purges.contains(id)).then_some(stamp.begun >= horizon)
+        };
+        (Stamp { begun: now().as_secs(), purges }, judge)
+    }
+
+    /// Changes when either side does, and a [`Self::sync`] is due. `None` if the store does not answer.
+    pub fn version_with(&self, store: &Store) -> Option<u64> {
+        let theirs = store.with(Operation::Purge, |objects| objects.get(VERSION))?.unwrap_or_default();
+        Some(self.read().keys().fold(xxh3_64(&theirs), |hash, id| xxh3_64_with_seed(id.as_bytes(), hash)))
+    }
+
+    /// Makes this copy and the store's the same, and gives the purges that were news to the store.
+    /// `None` if it did not answer.
+    pub fn sync(&self, store: &Store) -> io::Result<Option<Vec<Arc<S>>>> {
+        let mut written = Ok(());
+        let news = store.with(Operation::Purge, |objects| self.exchange(objects, &mut written));
+        let known = self.read();
+        for (id, _) in known.iter().rev().skip(KEPT).filter(|(_, purge)| purge.is_done) {
+            let _ = fs::remove_file(self.directory.join(id));
+        }
+        written.map(|()| news)
+    }
+
+    /// Removes from a store the results whose names have one of these starts. They are void in any case.
+    pub fn sweep(store: &Store, starts: &[String]) {
+        store.with(Operation::Purge, |objects| objects.remove_under(starts));
+    }
+
+    fn exchange(&self, objects: &dyn Objects, written: &mut io::Result<()>) -> Answer<Vec<Arc<S>>> {
+        let own = self.read();
+        let theirs: BTreeSet<PurgeId> =
+            objects.purge_ids()?.into_iter().filter(|id| time_of(id).is_some()).collect();
+        let all: BTreeSet<&PurgeId> = theirs.iter().chain(own.keys()).collect();
+        let mut news = Vec::new();
+        for &id in all.iter().rev().take(KEPT).rev() {
+            match own.get(id) {
+                None if written.is_ok() => {
+                    objects.get_purge(id)?.into_iter().for_each(|bytes| *written = self.write(id, &bytes))
+                }
+                Some(purge) if !theirs.contains(id) => {
+                    let Ok(bytes) = self.bytes_of(id) else { continue };
+                    objects.put_purge(id, &bytes)?;
+                    news.push(Arc::clone(&purge.selector));
+                }
+                _ => {}
+            }
+        }
+        if !news.is_empty() {
+            objects.put(VERSION, token().as_bytes(), u64::MAX)?;
+        }
+        let old: Vec<PurgeId> =
+            all.iter().rev().skip(KEPT).filter(|id| theirs.contains(**id)).map(|&id| id.clone()).collect();
+        if !old.is_empty() {
+            objects.remove_purges(&old)?;
+        }
+        Ok(news)
+    }
+
+    fn write(&self, id: &str, bytes: &[u8]) -> io::Result<()> {
+        let draft = self.directory.join(format!("{}.draft", token()));
+        fs::create_dir_all(&self.directory)?;
+        let written = fs::write(&draft, bytes)
+            .and_then(|()| fs::rename(&draft, self.directory.join([id, PENDING].concat())));
+        written.inspect_err(|_| drop(fs::remove_file(&draft)))
+    }
+
+    fn bytes_of(&self, id: &str) -> io::Result<Vec<u8>> {
+        fs::read(self.directory.join([id, PENDING].concat())).or_else(|_| fs::read(self.directory.join(id)))
+    }
+
+    fn read(&self) -> Known<S> {
+        let time = fs::metadata(&self.directory).and_then(|metadata| metadata.modified()).ok();
+        let mut known = locked(&self.known);
+        if known.0.is_none() || known.0 != time {
+            let mut purges = BTreeMap::<PurgeId, Purge<S>>::new();
+            let listed = fs::read_dir(&self.directory).into_iter().flatten();
+            let listed = listed.filter_map(|item| item.ok()?.file_name().into_string().ok());
+            // A listing may miss a file that is renamed meanwhile.
+            let renamed =
+                known.1.iter().filter(|(id, purge)| !purge.is_done && self.directory.join(id).exists());
+            for name in listed.chain(renamed.map(|(id, _)| id.clone())) {
+                let id = name.trim_end_matches(PENDING);
+                let parsed = || self.bytes_of(id).ok().map(|bytes| Arc::new((self.parse)(unseal(&bytes))));
+                let selector = || known.1.get(id).map(|purge| Arc::clone(&purge.selector)).or_else(parsed);
+                if let Some(selector) = time_of(id).and_then(|_| selector()) {
+                    // Two workers may have fetched it at once, and it is then walked for once more.
+                    purges.entry(id.into()).or_insert(Purge { selector, is_done: true }).is_done &=
+                        id == name;
+                }
+            }
+            *known = (time.filter(|time| time.elapsed().is_ok_and(|age| age > COARSE)), purges.into());
+        }
+        Arc::clone(&known.1)
+    }
+}
+
+#[cfg(test)]
+mod tests;

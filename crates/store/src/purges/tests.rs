@@ -1,0 +1,133 @@
+//! The log's rules, over a map in place of a store. `t/stores.t` has the real ones.
+
+use std::cell::RefCell;
+
+use super::*;
+
+#[derive(Default)]
+struct Map(RefCell<BTreeMap<String, Vec<u8>>>);
+
+impl Objects for Map {
+    fn get(&self, _: &str) -> Answer<Option<Vec<u8>>> {
+        Ok(None)
+    }
+
+    fn put(&self, _: &str, _: &[u8], _: u64) -> Answer<()> {
+        Ok(())
+    }
+
+    fn remove_under(&self, _: &[String]) -> Answer<()> {
+        Ok(())
+    }
+
+    fn purge_ids(&self) -> Answer<Vec<String>> {
+        Ok(self.0.borrow().keys().cloned().collect())
+    }
+
+    fn get_purge(&self, id: &str) -> Answer<Option<Vec<u8>>> {
+        Ok(self.0.borrow().get(id).cloned())
+    }
+
+    fn put_purge(&self, id: &str, bytes: &[u8]) -> Answer<()> {
+        self.0.borrow_mut().insert(id.into(), bytes.into());
+        Ok(())
+    }
+
+    fn remove_purges(&self, ids: &[String]) -> Answer<()> {
+        self.0.borrow_mut().retain(|id, _| !ids.contains(id));
+        Ok(())
+    }
+}
+
+/// A purge is of the key that is its text.
+struct Replica(PurgeLog<String>);
+
+impl Replica {
+    fn new() -> Self {
+        let parse = |bytes: Option<&[u8]>| String::from_utf8_lossy(bytes.unwrap_or(b"damaged")).into();
+        Self(PurgeLog::new(std::env::temp_dir().join(format!("coldgate-{}", token())), parse))
+    }
+
+    fn sync(&self, store: &Map) {
+        assert!(self.0.exchange(store, &mut Ok(())).is_ok());
+    }
+
+    fn carry_out(&self) -> Vec<String> {
+        let finish =
+            |(id, key): (PurgeId, Arc<String>)| self.0.finish(&id).map(|()| key.to_string()).unwrap();
+        self.0.pending().0.into_iter().map(finish).collect()
+    }
+
+    fn stamp(&self, key: &str) -> Stamp {
+        self.0.standing(|purged| purged == key).0
+    }
+
+    fn judge(&self, key: &str, stamp: &Stamp) -> Option<bool> {
+        self.0.standing(|purged| purged == key).1(stamp)
+    }
+}
+
+impl Drop for Replica {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.0.directory);
+    }
+}
+
+#[test]
+fn a_result_is_void_unless_its_maker_had_carried_out_the_purge() {
+    let (purger, maker, store) = (Replica::new(), Replica::new(), Map::default());
+    purger.0.add(b"a").unwrap();
+    let unaware = maker.stamp("a");
+    purger.sync(&store);
+    maker.sync(&store);
+    let midway = maker.stamp("a");
+    assert_eq!(maker.carry_out(), ["a"]);
+    let stamps = [&unaware, &midway, &maker.stamp("a")];
+    assert_eq!(stamps.map(|stamp| purger.judge("a", stamp)), [None, None, Some(true)]);
+    assert_eq!(purger.judge("b", &unaware), Some(true));
+}
+
+#[test]
+fn every_replica_carries_out_every_purge_once_whatever_the_stores_lose() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let (replicas, stores) = ([(); 3].map(|()| Replica::new()), [(); 2].map(|()| Map::default()));
+    let (mut added, mut done) = (Vec::new(), [(); 3].map(|()| Vec::new()));
+    for step in 0..300 {
+        let (at, store) = (random.usize(..3), &stores[random.usize(..2)]);
+        match random.u8(..6) {
+            0 => {
+                added.push(replicas[at].0.add(step.to_string().as_bytes()).map(|_| step.to_string()).unwrap())
+            }
+            1 => store.0.borrow_mut().clear(),
+            2 => done[at].extend(replicas[at].carry_out()),
+            _ => replicas[at].sync(store),
+        }
+    }
+    replicas.iter().chain(&replicas).for_each(|replica| replica.sync(&stores[0]));
+    added.sort();
+    for (replica, mut done) in replicas.iter().zip(done) {
+        done.extend(replica.carry_out());
+        done.sort();
+        assert_eq!(done, added);
+    }
+}
+
+#[test]
+fn past_the_logs_end_nothing_is_taken_on_trust() {
+    let (replica, store) = (Replica::new(), Map::default());
+    let (old, start) = (Stamp::default(), now().as_millis() as u64 - 1_000_000);
+    for number in 0..KEPT as u64 + 5 {
+        store.0.borrow_mut().insert(format!("{:012x}{number:020}", start + number), seal(b"other"));
+    }
+    replica.sync(&store);
+    assert_eq!((store.0.borrow().len(), replica.0.pending().1), (KEPT, true));
+    assert_eq!([&old, &replica.stamp("a")].map(|stamp| replica.judge("a", stamp)), [Some(false), Some(true)]);
+}
+
+#[test]
+fn a_damaged_purge_is_told_as_such_and_a_strange_name_is_ignored() {
+    let (replica, store) = (Replica::new(), Map::default());
+    store.0.borrow_mut().extend([(token(), b"a".to_vec()), ("../escape".into(), seal(b"b"))]);
+    replica.sync(&store);
+    assert_eq!(replica.carry_out(), ["damaged"]);
+}
