@@ -11,6 +11,7 @@ from gate import followers, hits, scale
 from incident import incident
 from options import Options
 from page import page
+from stores import stores
 from transforms import transforms
 from width import width
 
@@ -24,6 +25,7 @@ BENCHMARKS: list[Callable[[Options], None]] = [
     scale,
     followers,
     incident,
+    stores,
 ]
 
 

@@ -128,3 +128,19 @@ tests:
               summary: a cannot write to its cache
               action: Check the space, inodes and permissions of the cache's directory.
       - {alertname: ColdgateCacheWriteFailures, eval_time: 8m}
+
+  - name: a store that keeps failing, and one that failed once
+    interval: 5s
+    input_series:
+      - {series: 'coldgate_store_requests_total{instance="a", store="s3", operation="write", outcome="failed"}', values: 0+1x60}
+      - {series: 'coldgate_store_requests_total{instance="a", store="s3", operation="read", outcome="ok"}', values: 0+9x60}
+      - {series: 'coldgate_store_requests_total{instance="a", store="valkey", operation="read", outcome="failed"}', values: 0 1x60}
+    alert_rule_test:
+      - {alertname: ColdgateStoreFailing, eval_time: 1m}
+      - alertname: ColdgateStoreFailing
+        eval_time: 130s
+        exp_alerts:
+          - exp_labels: {instance: a, store: s3, operation: write, severity: warning}
+            exp_annotations:
+              summary: a fails at a write in s3
+              action: Read the cause in nginx's error log. Pictures are made locally meanwhile.

@@ -69,3 +69,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot write to its cache"
           action: Check the space, inodes and permissions of the cache's directory.
+
+      - alert: ColdgateStoreFailing
+        expr: sum without (outcome) (rate(coldgate_store_requests_total{outcome!="ok"}[1m])) > 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} fails at a {{ $labels.operation }} in {{ $labels.store }}"
+          action: Read the cause in nginx's error log. Pictures are made locally meanwhile.

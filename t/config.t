@@ -92,6 +92,22 @@ refused location($_->[0]), $_->[1] for
     ["cold_health; $proxy", 'another content handler is in the same location'];
 my (undef, $said) = Coldgate::Setup::check_config(location('cold_purge hunter2;'));
 ok $said =~ /no "token=SECRET"/ && $said !~ /hunter2/, 'a token is not quoted';
+refused location("$proxy $_->[0]"), $_->[1] for
+    ['image_store cache:6379;', 'must start with redis://'],
+    ['image_store redis://127.0.0.1 ttl=3s;', 'invalid parameter "ttl"'],
+    ['image_store redis://127.0.0.1 timeout=soon;', 'invalid value "timeout=soon"'],
+    ['image_store redis://127.0.0.1 credentials=missing;', 'cannot read the file that "credentials" names'],
+    ['image_store s3://127.0.0.1:9000/pictures;', 'with the server in "endpoint"'],
+    ['image_store s3://pictures endpoint=127.0.0.1:9000;', 'its endpoint must be an http or https URL'],
+    ['image_lease redis://127.0.0.1 ttl=1ms;', 'invalid value "ttl=1ms"'],
+    ['image_lease s3://pictures;', 'a lease needs Valkey'],
+    ['image_lease redis://127.0.0.1; image_transform on; proxy_cache c;', 'need "proxy_cache" and "limit_cold"'];
+for ('redis://:hunter2/@127.0.0.1', 'redis://127.0.0.1 hunter2', 'redis://127.0.0.1 password=hunter2', 'redis://127.0.0.1 credentials=hunter2',
+    's3://id:hunter2@pictures', 's3://pictures endpoint=http://id:hunter2@127.0.0.1')
+{
+    my ($passed, $said) = Coldgate::Setup::check_config("image_store $_;");
+    ok !$passed && $said !~ /hunter2/, 'a password is not quoted' or diag $said;
+}
 refused 'slice 1m; ' . location('image_transform files;'), 'cannot work with "slice"';
 refused location('image_transform on;'), 'is "on" where there is no "proxy_pass"';
 refused location('image_transform on; fastcgi_pass 127.0.0.1:1;'), 'is "on" where there is no "proxy_pass"';

@@ -12,6 +12,8 @@ $readme =~ s/server \{/upstream origin { server 127.0.0.1:9000; } server { liste
 $readme =~ s/\bcold(?=[:;])/readme/g;
 my %examples = (readme => $readme, map { m{([^/]+)\.conf$} => slurp($_) } glob 'nginx-conf/*.conf');
 my $key = Coldgate::Rig::put("$Coldgate::Setup::SCRATCH/key", "736563726574:68656c6c6f\r\n");
+my $credentials = Coldgate::Rig::put("$Coldgate::Setup::SCRATCH/aws", "[default]\naws_access_key_id = a\naws_secret_access_key = b\n");
+my $nowhere = Coldgate::Setup::free_port();
 for my $name (keys %examples) {
     my $text = $examples{$name};
     $text =~ s{/var/cache/nginx/(\w+)}{$ENV{TEST_NGINX_SERVROOT}/$1_cache}g;
@@ -19,11 +21,13 @@ for my $name (keys %examples) {
     $text =~ s{127.0.0.53}{127.0.0.1:$ENV{TEST_NGINX_SPARE} ipv6=off};
     $text =~ s{image_allow_host cdn.example.com\K}{ private};
     $text =~ s{/etc/nginx/image-key}{$key};
+    $text =~ s{valkey.internal:6379}{127.0.0.1:$nowhere}g;
+    $text =~ s{credentials=\K/etc/nginx/aws-credentials}{$credentials endpoint=http://127.0.0.1:$nowhere};
     $text =~ s{/srv/photos}{$ENV{TEST_NGINX_FILES}}g;
     $text =~ s{listen 8080}{listen 127.0.0.1:$ENV{TEST_NGINX_SPARE}};
     Coldgate::Rig::put("$Coldgate::Setup::SCRATCH/$name.conf", $text);
 }
-is join(' ', sort keys %examples), 'image-filter image-server images imgproxy keenpix next readme shield video',
+is join(' ', sort keys %examples), 'cluster image-filter image-server images imgproxy keenpix next readme shield video',
     'each example has a block below, or in shield.t';
 run_suite();
 
@@ -49,6 +53,15 @@ is shape(get("/img/shoe.jpg?w=$_", port => $ENV{TEST_NGINX_SPARE})), "jpeg ${_}x
 is scalar(fetches()), 1;
 get("/img/$_.jpg?w=30", port => $ENV{TEST_NGINX_SPARE}) for 1 .. 9;
 cmp_ok connections(), '<=', 3, 'sources come over kept connections';
+
+=== cluster.conf, with both its stores down
+--- http_config
+include $TEST_NGINX_SCRATCH/cluster.conf;
+--- config
+--- scenario
+release(body => sample('landscape.jpg'));
+is shape(get('/img/shoe.jpg?w=30', port => $ENV{TEST_NGINX_SPARE})), 'jpeg 30x20';
+like get('/health', port => $ENV{TEST_NGINX_SPARE})->body, qr/valkey_lease_failing.*s3_read_failing/;
 
 === the operators' locations, and X-Priority
 --- http_config

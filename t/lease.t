@@ -164,3 +164,24 @@ like $replica->problems, qr/valkey_lease_failing/;
 $valkey->start;
 $recovers->();
 like $replica->log, qr/image store redis:\S+ failed at a write: .*maxmemory.* takes a write again/s;
+
+=== a result and a purge that version 1 of the format wrote are still read
+--- config
+--- scenario
+my $valkey = valkey();
+my ($result, $purge) = map { join '', lines("t/stored/$_-1") } qw(result purge);
+$valkey->call(SET => 'coldgate:results/origin/spring/shoe.png/ebcfae4fc9986850396d08342c4634d3fab97966', $result);
+my ($replica) = replicas(1, 'image_store ' . $valkey->url . ';');
+release(status => 404);
+my $served = $replica->get('/img/spring/shoe.png?w=4&fmt=png');
+is shape($served) . ' ' . $served->header('X-Store'), 'png 4x4 valkey';
+ok $served->body eq (split /\n/, $result, 3)[2];
+like $served->header('Cache-Control'), qr/^public, max-age=\d{9,}$/;
+
+release(body => sample('badge.png'));
+$replica->get('/img/summer/hat.png?w=4');
+release(status => 404);
+$valkey->call(HSET => 'coldgate:purges', '01a2d747867791e6f87a5b2c0c9f8c1f', $purge);
+$valkey->call(SET => 'coldgate:purges-version', 1);
+until_true('the purge', sub { pause(0.05); $replica->get('/img/spring/shoe.png?w=4&fmt=png')->status == 404 });
+is $replica->get('/img/summer/hat.png?w=4')->gate, 'WARM';

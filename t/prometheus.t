@@ -10,6 +10,7 @@ __DATA__
 
 === promtool accepts the metrics and the rules, and the manual covers both
 --- config
+image_store redis://127.0.0.1:$TEST_NGINX_SPARE;
 location = /metrics { cold_metrics; }
 --- scenario
 my $metrics = put('metrics', get('/metrics')->body);
@@ -31,13 +32,14 @@ location /failing { proxy_pass http://$TEST_NGINX_ORIGIN; cold_retry tries=3 bas
 location /dead { proxy_pass http://127.0.0.1:$TEST_NGINX_SPARE; cold_breaker failures=1 cooldown=1m; }
 location /disk { proxy_pass http://$TEST_NGINX_ORIGIN; }
 location /img/ { proxy_pass http://$TEST_NGINX_ORIGIN; image_transform on; }
+location /shared/ { proxy_pass http://$TEST_NGINX_ORIGIN; image_transform on; image_store redis://127.0.0.1:$TEST_NGINX_SPARE; }
 location = /metrics { cold_metrics; }
 --- expected_alert: c_cache
 --- scenario
 my $prometheus = Coldgate::Prometheus->new;
 origin(sub { $_->answer(body => sample('landscape.jpg')) });
 is get('/img/a.jpg?w=40')->status, 200 for 1, 2;
-is join(' ', $prometheus->alerts), '', 'none at first';
+is join(' ', grep { $_ ne 'ColdgateStoreFailing' } keys %{ { $prometheus->alerts } }), '', 'none at first, but for the store that is not there';
 
 origin(sub { $_->answer(status => 503) if $_->path =~ /failing/ });
 my @crowd = crowd(520, '/hot');
@@ -54,7 +56,7 @@ $fetch->answer;
 
 # Those that must hold for minutes are pending. promtool's cases cover the rest of their way.
 my %expected = (map({ ("Coldgate$_" => 'firing') } qw(HotKey LockAgeReleases BreakerOpen CacheWriteFailures)),
-    map { ("Coldgate$_" => 'pending') } qw(LockTimeouts Retries Refusals));
+    map { ("Coldgate$_" => 'pending') } qw(LockTimeouts Retries Refusals StoreFailing));
 eval { until_true('the alerts', sub { pause(0.5); Test::More::eq_hash({ $prometheus->alerts }, \%expected) }) };
 is_deeply { $prometheus->alerts }, \%expected;
 

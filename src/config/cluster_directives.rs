@@ -53,7 +53,9 @@ fn open<'w>(conf: &Conf, words: &[&'w str], names: &[&str]) -> Result<(Arc<Store
     let given = Parameters::read(&words[1..], names).map_err(|_| "duplicate parameter")?;
     let text = |name| given.get(name, Some).ok().flatten();
     let path = |name| text(name).map(|path: &str| format!("file:{}", path.trim_start_matches("file:")));
-    let file = |name| path(name).map(|path| secret(conf, &path)).transpose();
+    // The word may be a password that was written in place of a path.
+let unread = |name| format!("cannot read the file that \"{name}\" names");
+let file = |name| path(name).map(|path| secret(conf, &path).map_err(|_| unread(name))).transpose();
     let extras = Extras {
         endpoint: text("endpoint"),
         region: text("region"),

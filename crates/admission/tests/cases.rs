@@ -204,3 +204,29 @@ fn a_leader_knows_whether_it_is_followed() {
         assert!(!gate.is_followed(leader));
     });
 }
+
+#[test]
+fn a_key_is_led_with_a_slot_or_without() {
+    let mut rig = rig(1, 1);
+    let arrivals = [1, 2, 3].map(|number| rig.arrival(number, 0, Live));
+    let [first, second, third] = arrivals.map(|arrival| slot(rig.with(|gate| gate.lead(&arrival))));
+    assert_eq!(rig.with(|gate| gate.advance(first, &arrivals[0])), Verdict::Go(first));
+    assert_eq!(rig.with(|gate| gate.advance(second, &arrivals[1])), Verdict::Queue(second));
+    assert_eq!(rig.with(|gate| gate.advance(third, &arrivals[2])), Verdict::Refuse(Refusal::QueueFull));
+
+    rig.with(|gate| gate.step_back(first));
+    assert_eq!(standings(&mut rig, [first, second]), [Standing::Void, Standing::Working]);
+    assert_eq!(rig.ask(1, 0, Live), Verdict::Follow);
+    assert_eq!(rig.with(|gate| gate.advance(first, &arrivals[0])), Verdict::Queue(first));
+}
+
+#[test]
+fn a_refresh_that_leads_its_key_queues_only_once_a_client_follows_it() {
+    let mut rig = rig(1, 1);
+    let arrival = rig.arrival(1, 0, Refresh);
+    let ticket = slot(rig.with(|gate| gate.lead(&arrival)));
+    slot(rig.ask(2, 0, Live));
+    assert_eq!(rig.with(|gate| gate.advance(ticket, &arrival)), Verdict::Refuse(Refusal::NotNow));
+    rig.with(|gate| gate.follow(key(1), Class { tenant: 0, priority: Live }));
+    assert_eq!(rig.with(|gate| gate.advance(ticket, &arrival)), Verdict::Queue(ticket));
+}

@@ -166,6 +166,7 @@ sub command {
     return Coldgate::Setup::configure($self->{directory}, 'replica', <<"END", "$user error_log stderr notice; daemon off; worker_processes 2; events { worker_connections 1024; }");
 proxy_cache_path cache keys_zone=images:1m use_temp_path=off;
 limit_cold_zone zone=cold:1m @{[ $self->{zone} // 'slots=8' ]};
+upstream origin { server $ENV{TEST_NGINX_ORIGIN}; }
 server {
     listen 127.0.0.1:$self->{port} reuseport;
     add_header X-Gate \$limit_cold_status always;
@@ -176,7 +177,7 @@ server {
     location = /health { cold_health; }
     location = /purge { cold_purge token=t; }
     location /img/ {
-        proxy_pass http://$ENV{TEST_NGINX_ORIGIN}/; proxy_cache images; proxy_cache_lock on;
+        proxy_pass http://origin/; proxy_cache images; proxy_cache_lock on;
         limit_cold zone=cold; image_transform on; $self->{config}
     }
 }
