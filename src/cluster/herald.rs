@@ -42,10 +42,10 @@ static HERALD: OnceLock<Herald> = OnceLock::new();
 pub fn start(main: &'static MainConf) -> io::Result<()> {
     let sites = main.sites.borrow();
     // With no cache there is nothing to purge, and no location that uses the stores.
-let Some(cache) = CacheStore::all().min_by_key(|cache| cache.id) else {
-witness::note_caught_up();
-return Ok(());
-};
+    let Some(cache) = CacheStore::all().min_by_key(|cache| cache.id) else {
+        witness::note_caught_up();
+        return Ok(());
+    };
     let ((own, purges), (sweeps, to_sweep)) =
         (crossbeam_channel::unbounded(), crossbeam_channel::unbounded::<Sweep>());
     let new = Herald {

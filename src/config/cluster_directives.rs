@@ -54,8 +54,8 @@ fn open<'w>(conf: &Conf, words: &[&'w str], names: &[&str]) -> Result<(Arc<Store
     let text = |name| given.get(name, Some).ok().flatten();
     let path = |name| text(name).map(|path: &str| format!("file:{}", path.trim_start_matches("file:")));
     // The word may be a password that was written in place of a path.
-let unread = |name| format!("cannot read the file that \"{name}\" names");
-let file = |name| path(name).map(|path| secret(conf, &path).map_err(|_| unread(name))).transpose();
+    let unread = |name| format!("cannot read the file that \"{name}\" names");
+    let file = |name| path(name).map(|path| secret(conf, &path).map_err(|_| unread(name))).transpose();
     let extras = Extras {
         endpoint: text("endpoint"),
         region: text("region"),
