@@ -11,6 +11,7 @@ from gate import followers, hits, scale
 from incident import incident
 from options import Options
 from page import page
+from purge import hot_purge, purge
 from stores import stores
 from transforms import transforms
 from width import width
@@ -26,6 +27,8 @@ BENCHMARKS: list[Callable[[Options], None]] = [
     followers,
     incident,
     stores,
+    purge,
+    hot_purge,
 ]
 
 
