@@ -10,7 +10,7 @@ use coldgate_telemetry::{Gauges, Host, Reply, Report, health, status};
 
 use crate::config::MainConf;
 use crate::meter::Meter;
-use crate::nginx::{Code, Event, Request, main_conf, process, wakeup};
+use crate::nginx::{Code, Event, Request, main_conf, process, volume, wakeup};
 use crate::purge::{self, Token};
 use crate::reply::send_uncacheable;
 use crate::{cluster, disk, image};
@@ -57,6 +57,7 @@ pub fn start(main: &'static MainConf) -> io::Result<()> {
     if !main.is_used() {
         return Ok(());
     }
+    volume::survive_size_limit();
     // Anything held in this process's name was a dead namesake's.
     meters(main).for_each(|(meter, _)| meter.with(|journal| journal.reap(|owner| owner != process::id())));
     TICKER.with(|ticker| ticker.get_or_init(|| Event::background(move || tick(main))).post());

@@ -33,7 +33,7 @@ proxy_cache_path $TEST_NGINX_SCRATCH/disk/cache levels=1 keys_zone=small:1m use_
 location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache small; proxy_cache_lock on; limit_cold zone=cold; }
 location = /metrics { cold_metrics; }
 location = /health { cold_health; }
---- expected_alert: No space left
+--- expected_alert: No space left|has written only
 --- scenario
 my $body = join '', map { pack 'N', $_ } 1 .. 75_000;
 my $cache = sub { my $got = get(@_); ($got->body // '') eq $body ? $got->header('X-Cache') : 'cut' };
@@ -76,7 +76,7 @@ proxy_cache_path $TEST_NGINX_SCRATCH/disk/cache keys_zone=small:1m use_temp_path
 --- config
 location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache small; limit_cold zone=cold; image_transform on; }
 location = /metrics { cold_metrics; }
---- expected_alert: No space left
+--- expected_alert: No space left|has written only
 --- scenario
 release(body => sample('landscape.jpg'));
 main::ballast(0);
@@ -92,8 +92,21 @@ proxy_cache_path $TEST_NGINX_SCRATCH/disk/cache keys_zone=small:1m;
 --- config
 location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache small; limit_cold zone=cold; }
 location = /metrics { cold_metrics; }
---- expected_alert: No space left
+--- expected_alert: No space left|has written only
 --- scenario
 main::ballast(0);
 is join(' ', map { get('/a')->body } 1, 2), '/a v1 /a v2';
+is metric('cache_write_failures_total'), 1;
+
+=== a limit on file sizes kills no worker, and smaller answers are still stored
+--- config
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; limit_cold zone=cold; }
+location = /metrics { cold_metrics; }
+--- expected_alert: File too large|has written only
+--- scenario
+system 'prlimit', "--pid=$_", '--fsize=100000' for workers();
+release(body => 'x' x 300_000);
+is join(' ', map { get('/long')->status } 1 .. 3), 'cut 200 200';
+release();
+is join(' ', map { get('/short')->header('X-Cache') } 1, 2), 'MISS HIT';
 is metric('cache_write_failures_total'), 1;

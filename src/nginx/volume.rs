@@ -34,3 +34,9 @@ pub fn room(file: &File) -> io::Result<(u64, u64)> {
     let in_bytes = |blocks: libc::fsblkcnt_t| u64::saturating_mul(blocks as _, status.f_frsize as _);
     Ok((in_bytes(status.f_bavail), in_bytes(status.f_blocks)))
 }
+
+/// Makes a write beyond the process's limit on file sizes fail like any other, where it would kill the worker.
+pub fn survive_size_limit() {
+    // SAFETY: no handler is installed, and nginx has none for this signal.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+}
