@@ -185,3 +185,21 @@ $valkey->call(HSET => 'coldgate:purges', '01a2d747867791e6f87a5b2c0c9f8c1f', $pu
 $valkey->call(SET => 'coldgate:purges-version', 1);
 until_true('the purge', sub { pause(0.05); $replica->get('/img/spring/shoe.png?w=4&fmt=png')->status == 404 });
 is $replica->get('/img/summer/hat.png?w=4')->gate, 'WARM';
+
+=== followers share their leader's refusal, and a request that has queued in vain looks once more
+--- config
+--- scenario
+my $config = 'image_store ' . valkey()->url . ' timeout=5s;';
+my ($full, $other) = replicas(2, $config, zone => 'slots=1 queue=1 wait=2s');
+origin(sub { $_->answer(body => sample('badge.png')) if $_->path ne '/slow.png' });
+my $slow = $full->ask('/img/slow.png?w=30');
+await_held(1);
+my @queued = map { $full->ask('/img/a.png?w=30') } 1 .. 5;
+until_true('the queue', sub { $full->metric('queue_depth') });
+is $other->get('/img/a.png?w=30')->status, 200;
+is tally(status => @queued) . ' ' . $full->metric('transform_seconds_count'), '200 x5 0';
+
+my $looks = $full->metric('store_lookups_total');
+is tally(outcome => map { $full->ask('/img/b.png?w=30') } 1 .. 20), '503 REJECTED x20';
+is $full->metric('store_lookups_total') - $looks, 2;
+release(status => 404);

@@ -169,3 +169,20 @@ like $refused[1]->log, qr/it answered 403 SignatureDoesNotMatch/;
 for my $replica ($writer, @refused) {
     unlike join('', $replica->log, map { $replica->get($_)->body } qw(/metrics /health /status?format=json)), qr/[-+D]0000|X-Amz/;
 }
+
+=== a frozen S3 holds up neither a hit in Valkey nor the lease
+--- config
+--- scenario
+my ($valkey, $s3) = (valkey(), s3());
+my $config = sprintf 'image_store %s timeout=3s; image_store %2$s timeout=3s; image_lease %2$s timeout=3s;', $s3->url, $valkey->url;
+my ($maker, $reader) = replicas(2, $config, zone => 'slots=64');
+release(body => sample('badge.png'));
+$maker->get('/img/a.png?w=30');
+until_true('the write', sub { $valkey->results });
+$s3->signal('STOP');
+my @cold = map { $reader->ask("/img/b.png?w=$_") } 1 .. 80;
+until_true('lookups', sub { $reader->metric('store_lookups_total{outcome="miss",store="valkey"') == 80 });
+is $reader->get('/img/a.png?w=30')->header('X-Store') . ' ' . grep({ $_->has_ended } @cold), 'valkey 0';
+is tally(status => @cold), '200 x80';
+is $reader->metric('leases_total{outcome="taken"'), 80;
+until_true('the writes', sub { $valkey->results == 81 });

@@ -12,16 +12,16 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
 use coldgate_admission::Millis;
-use coldgate_store::{Event, Finding, Lease, Mark, Name, Object, Operation, Outcome, Sight, Stamp};
+use coldgate_store::{Event, Kind, Lease, Operation, Outcome};
 use coldgate_telemetry::LeaseEvent;
-use crossbeam_channel::{Receiver, Sender, TryRecvError};
+use crossbeam_channel::{Receiver, TryRecvError};
 
-use super::crew::{self, Listener, Word};
-use super::witness::{count_lease, unix_time};
-use super::{Rule, herald};
-use crate::image::{self, Made, Previous};
-use crate::nginx::{Cache, Event as Waker, main_conf, process};
-use crate::purge::Entry;
+use super::Rule;
+use super::crew::Listener;
+use super::errand::{Answer, Errand, Gap, Subject};
+use super::witness::count_lease;
+use crate::image::{Made, Previous};
+use crate::nginx::{Cache, Event as Waker, process};
 
 /// A waiter looks for itself this often, in case it has missed the news.
 const LOOK_EVERY: Millis = 1000;
@@ -42,30 +42,6 @@ pub enum Step {
     Cleared,
 }
 
-/// What is asked about.
-struct Subject {
-    rule: &'static Rule,
-    name: Name,
-    /// Locations with caches of their own may differ in who is let in, so they share no object.
-    key: String,
-    entry: Entry,
-}
-
-enum Answer {
-    Held(Millis),
-    Found(UnixStream, &'static str),
-    Missing(Gap),
-    Tried(Option<Option<Lease>>),
-}
-
-/// What a look that found nothing has learnt.
-#[derive(Default)]
-struct Gap {
-    mark: Option<Mark>,
-    stamp: Option<Stamp>,
-    expired: Option<Object>,
-}
-
 enum Stage {
     Idle,
     Looking(Receiver<Answer>),
@@ -81,6 +57,8 @@ pub struct Consult {
     until: Cell<Millis>,
     /// A result that expires no later than this is of no use.
     due: u64,
+    /// The answer to go by if S3's does not come in time.
+    so_far: Cell<Option<Answer>>,
     gap: RefCell<Gap>,
     lease: Cell<Option<Lease>>,
     has_waited: Cell<bool>,
@@ -95,13 +73,11 @@ impl Consult {
         due: Option<u64>,
         waker: &Waker,
     ) -> Self {
-        let sites = main_conf().expect("a request has a configuration").sites.borrow();
-        let entry = sites.entry(cache.key().cache, &cache.key_text());
-        let key = format!("{:016x} {}", entry.cache, entry.key);
-        let name = Name::new(&Entry::source_path(entry.key.as_bytes(), location), &key);
+        let subject = Arc::new(Subject::new(rule, location, cache));
         Self {
-            listener: Listener::new(name.clone(), waker),
-            subject: Arc::new(Subject { rule, name, key, entry }),
+            listener: Listener::new(subject.name.clone(), waker),
+            subject,
+            so_far: None.into(),
             stage: Stage::Idle.into(),
             until: 0.into(),
             due: due.unwrap_or(0),
@@ -114,18 +90,14 @@ impl Consult {
     pub fn look(&self) -> Step {
         let (due, has_waited) = (self.due, self.has_waited.get());
         self.listener.heard_release();
-        self.ask(Stage::Looking, move |subject, answer| subject.look(due, has_waited, answer))
+        self.so_far.take();
+        self.ask(Stage::Looking, move |errand| errand.look(due, has_waited))
     }
 
     /// Call it with a slot, after `Missing`.
     pub fn try_lease(&self) -> Step {
-        let (Some(mark), Some(leases)) = (self.gap.borrow_mut().mark.take(), &self.subject.rule.leases)
-        else {
-            return Step::Cleared;
-        };
-        self.ask(Stage::Trying, move |subject, answer| {
-            answer(Answer::Tried(leases.take(&subject.name, &mark)))
-        })
+        let mark = self.gap.borrow_mut().mark.take();
+        mark.map_or(Step::Cleared, |mark| self.ask(Stage::Trying, move |errand| errand.try_lease(&mark)))
     }
 
     pub fn poll(&self) -> Step {
@@ -145,14 +117,17 @@ impl Consult {
             }
             Err(_) if matches!(stage, Stage::Trying(_)) => Step::Cleared,
             Err(_) => {
-                self.subject
-                    .rule
-                    .tiers
-                    .stores()
+                let (tiers, so_far) = (&self.subject.rule.tiers, self.so_far.take());
+                let unheard = if so_far.is_some() { tiers.of(Kind::S3).start } else { 0 };
+                tiers.stores()[unheard..]
                     .iter()
                     .for_each(|store| store.tell(Event::Skipped(Operation::Read)));
-                self.gap.take();
-                Step::Missing
+                self.heed(so_far.unwrap_or(Answer::Missing(Gap::default())))
+            }
+            Ok(Answer::SoFar(answer)) => {
+                self.so_far.set(Some(*answer));
+                self.stage.replace(stage);
+                self.poll()
             }
             Ok(answer) => self.heed(answer),
         }
@@ -168,7 +143,9 @@ impl Consult {
         let (mut lease, subject) = (self.lease.take(), Arc::clone(&self.subject));
         lease.iter_mut().for_each(|lease| lease.outcome = Outcome::Unshared);
         let object = self.gap.take().stamp.and_then(|stamp| made?.to_object(&subject.key, stamp));
-        object.into_iter().for_each(|object| subject.write(object, usize::MAX, lease.take()));
+        if let Some(object) = object {
+            subject.publish(object, lease);
+        }
     }
 
     /// Gives up the lease, if it still has it.
@@ -189,6 +166,7 @@ impl Consult {
                 self.until.set(process::now() + left.min(LOOK_EVERY));
                 Step::Held(self.until.get())
             }
+            Answer::SoFar(answer) => self.heed(*answer),
             Answer::Found(socket, store) => Step::Found(socket, store),
             Answer::Missing(gap) => {
                 self.gap.replace(gap);
@@ -209,79 +187,10 @@ impl Consult {
         }
     }
 
-    fn ask(
-        &self,
-        stage: fn(Receiver<Answer>) -> Stage,
-        work: impl FnOnce(&Arc<Subject>, &dyn Fn(Answer)) + Send + 'static,
-    ) -> Step {
-        let ((sender, answers), subject): ((Sender<_>, _), _) =
-            (crossbeam_channel::bounded(1), Arc::clone(&self.subject));
-        let (patience, asked) = (self.subject.rule.patience(), std::time::Instant::now());
-        crew::read(move || {
-            // A backlog is dropped, since its requests have gone on.
-            if (asked.elapsed().as_millis() as Millis) < patience {
-                work(&subject, &|answer| {
-                    let _ = sender.send(answer);
-                    crew::say(Word::Answered(subject.name.clone()));
-                });
-            }
-        });
-        self.stage.replace(stage(answers));
+    fn ask(&self, stage: fn(Receiver<Answer>) -> Stage, work: impl FnOnce(Errand) + Send + 'static) -> Step {
+        let patience = self.subject.rule.patience();
+        self.stage.replace(stage(Errand::start(&self.subject, patience, work)));
         self.until.set(process::now() + patience);
         Step::Asking(self.until.get())
-    }
-}
-
-impl Subject {
-    /// The lease is looked at first. Whatever is stored after that changes its mark, and so fails the try.
-    fn look(self: &Arc<Self>, due: u64, has_waited: bool, answer: &dyn Fn(Answer)) {
-        let sight = self.rule.leases.as_ref().map_or(Sight::Needless, |leases| leases.look(&self.name));
-        let (stamp, judge) = herald::log().standing(|selector| selector.matches(&self.entry));
-        let is_fresh = |object: &Object| {
-            let is_usable = Made::is_readable(object).then(|| judge(&object.stamp))??;
-            Some(is_usable && object.expires >= unix_time() && object.expires > due)
-        };
-        let finding = match sight {
-            Sight::Held(_) if has_waited => Finding::Nothing,
-            _ => self.rule.tiers.find(&self.name, &self.key, is_fresh),
-        };
-        let expired = match finding {
-            Finding::Fresh(object, tier) => return self.serve(object, tier, answer),
-            Finding::Expired(object) => Some(object),
-            Finding::Nothing => None,
-        };
-        answer(match sight {
-            Sight::Held(left) => Answer::Held(left.as_millis() as Millis + 1),
-            Sight::Free(mark) => Answer::Missing(Gap { mark: Some(mark), stamp: Some(stamp), expired }),
-            Sight::Needless => Answer::Missing(Gap { mark: None, stamp: Some(stamp), expired }),
-        });
-    }
-
-    fn serve(self: &Arc<Self>, object: Object, tier: usize, answer: &dyn Fn(Answer)) {
-        let promoted = (tier > 0).then(|| object.clone());
-        promoted.into_iter().for_each(|object| self.write(object, tier, None));
-        let store = coldgate_telemetry::STORES[self.rule.tiers.stores()[tier].address().kind() as usize];
-        let sent = Made::from_object(object)
-            .map(|made| image::send(made, unix_time(), |socket| answer(Answer::Found(socket, store))));
-        if sent != Some(true) {
-            answer(Answer::Missing(Gap::default()));
-        }
-    }
-
-    fn write(self: &Arc<Self>, object: Object, tiers: usize, mut lease: Option<Lease>) {
-        let subject = Arc::clone(self);
-        let is_queued = crew::write(object.body.len() + object.key.len(), move || {
-            if subject.rule.tiers.write(&subject.name, &object, tiers, unix_time()) {
-                lease.iter_mut().for_each(|lease| lease.outcome = Outcome::Stored);
-            }
-        });
-        if !is_queued {
-            self.rule
-                .tiers
-                .stores()
-                .iter()
-                .take(tiers)
-                .for_each(|store| store.tell(Event::Skipped(Operation::Write)));
-        }
     }
 }

@@ -10,16 +10,17 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use coldgate_store::{Leases, Name};
+use coldgate_store::{Kind, Leases, Name};
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::nginx::log::{self, Level};
 use crate::nginx::{Event, process, wakeup};
 use crate::purge::Tally;
 
-/// They mostly wait. With 30 ms to S3, these do 500 lookups a second.
-const READERS: usize = 16;
-const WRITERS: usize = 4;
+/// They mostly wait. S3 has readers of its own, so that it cannot hold up Valkey: at 30 ms they do 500 lookups a second.
+const FOR_VALKEY: usize = 8;
+const FOR_S3: usize = 16;
+const WRITERS: usize = 8;
 
 /// Results that wait to be written may take this much. More are left out of the stores.
 const MAX_UNWRITTEN_BYTES: usize = 64 << 20;
@@ -38,7 +39,8 @@ pub enum Word {
 }
 
 struct Crew {
-    reads: Sender<Task>,
+    /// By [`Kind`].
+    hurried: [Sender<Task>; 2],
     writes: Sender<Task>,
     unwritten: AtomicUsize,
     words: (Sender<Word>, Receiver<Word>),
@@ -57,8 +59,9 @@ pub fn start<'l>(leases: impl Iterator<Item = &'l Arc<Leases>>) -> io::Result<()
         let work = move || tasks.iter().for_each(|task| drop(catch_unwind(AssertUnwindSafe(task))));
         (0..count).try_for_each(|_| process::spawn(name, work.clone())).map(|()| queue)
     };
-    let (reads, writes) = (hire("cold-read", READERS)?, hire("cold-write", WRITERS)?);
-    CREW.get_or_init(|| Crew { reads, writes, unwritten: 0.into(), words: crossbeam_channel::unbounded() });
+    let (hurried, writes) =
+        ([hire("cold-valkey", FOR_VALKEY)?, hire("cold-s3", FOR_S3)?], hire("cold-write", WRITERS)?);
+    CREW.get_or_init(|| Crew { hurried, writes, unwritten: 0.into(), words: crossbeam_channel::unbounded() });
     wakeup::listen_within(deliver)?;
     for leases in leases {
         let (keeper, listener) = (Arc::clone(leases), Arc::clone(leases));
@@ -69,8 +72,13 @@ pub fn start<'l>(leases: impl Iterator<Item = &'l Arc<Leases>>) -> io::Result<()
 }
 
 /// For work that a client waits for.
-pub fn read(task: impl FnOnce() + Send + 'static) {
-    CREW.get().map(|crew| crew.reads.send(Box::new(task)));
+pub fn hurry(kind: Kind, task: impl FnOnce() + Send + 'static) {
+    CREW.get().map(|crew| crew.hurried[kind as usize].send(Box::new(task)));
+}
+
+/// Whether a write would have to wait for more than one other.
+pub fn is_behind() -> bool {
+    CREW.get().is_some_and(|crew| crew.writes.len() >= WRITERS)
 }
 
 /// For work that holds `bytes` until it is done. False if it is dropped, because too much is waiting.

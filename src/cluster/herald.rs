@@ -93,7 +93,9 @@ impl Herald {
             drop(sweeping);
             let walked: Vec<_> = started
                 .into_iter()
-                .map(|(id, walk, done)| (self.finish(id.as_ref().ok(), &walk), id, done))
+                .map(|(id, walk, done)| {
+                    (self.finish(id.as_ref().ok().map(|(id, _in_hand)| id), &walk), id, done)
+                })
                 .collect();
             let _ = swept.recv_timeout(SWEEP_PATIENCE);
             for (tally, id, done) in walked {

@@ -2,6 +2,7 @@
 
 mod consult;
 mod crew;
+mod errand;
 mod herald;
 mod witness;
 

@@ -96,6 +96,12 @@ pub fn merge(conf: &Conf, parent: &LocationConf) -> Result<(), String> {
                 "\"image_store\" and \"image_lease\" need \"proxy_cache\" and \"limit_cold\" in {place}"
             ));
         }
+        if image.as_ref().is_some_and(|image| image.cluster.is_some() && image.authenticated) {
+            conf.log(
+                Level::Warn,
+                format_args!("results that need a password are not shared with other replicas in {place}"),
+            );
+        }
         let warn =
             |lack| conf.log(Level::Warn, format_args!("\"image_transform\" without {lack} in {place}"));
         if !neighbours.has_proxy_cache() {

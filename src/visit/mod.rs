@@ -77,6 +77,8 @@ pub struct Visit {
     /// Boxed, since a hit makes none.
     trip: OnceCell<Box<Trip>>,
     consult: OnceCell<Box<Consult>>,
+    /// Its time in the queue is over, and only a store can still answer it.
+    has_waited_out: Cell<bool>,
     /// It followed a fill whose answer was not for sharing, so it is no leader.
     was_sent_on: Cell<bool>,
     /// How the fill that it followed ended. It acts on that if the next lookup finds nothing fresh.
@@ -116,6 +118,7 @@ fn begin_as(request: Request<'_>, renews: Option<Renewal>) -> Code {
         renews,
         trip: OnceCell::new(),
         consult: OnceCell::new(),
+        has_waited_out: false.into(),
         was_sent_on: false.into(),
         heard: None.into(),
         failed: false.into(),
@@ -396,6 +399,7 @@ impl Visit {
         let refusal = match seat.standing() {
             Standing::Working => return self.fill(exchange),
             Standing::Waiting if process::now() < until => return self.wait(exchange, self.state.get()),
+            Standing::Waiting if self.look_a_last_time(exchange, seat) => return,
             Standing::Waiting => Refusal::WaitedOut,
             Standing::Void => Refusal::Displaced,
         };

@@ -59,6 +59,7 @@ impl Visit {
                 self.state.set(State::Filling);
                 exchange.serve_from(socket, timeout);
             }
+            Step::Missing if self.has_waited_out.get() => self.turn_away(exchange, Refusal::WaitedOut),
             Step::Missing => {
                 let cache = exchange.cache().expect("only a request with a key consults");
                 let meets_breaker = self.meets_breaker(exchange);
@@ -68,12 +69,13 @@ impl Visit {
                     lock: cache.lock(),
                     may_wait: !meets_breaker,
                 };
-                self.heed_verdict(
-                    exchange,
-                    seat,
-                    seat.ask_for_slot(request, claim, exchange.waker()),
-                    meets_breaker,
-                );
+                match seat.ask_for_slot(request, claim, exchange.waker()) {
+                    // Its followers share that, or each would look into the stores in turn.
+                    Verdict::Refuse(refusal) if !seat.rule.dry_run && !is_refresh(exchange) => {
+                        self.turn_away(exchange, if meets_breaker { Refusal::BreakerOpen } else { refusal });
+                    }
+                    verdict => self.heed_verdict(exchange, seat, verdict, meets_breaker),
+                }
             }
             Step::Beaten => {
                 seat.give_back_slot();
@@ -81,6 +83,15 @@ impl Visit {
             }
             Step::Cleared => self.make(exchange),
         }
+    }
+
+    /// Another replica may have made the result while it queued. False if there is nowhere to look.
+    pub(super) fn look_a_last_time(&self, exchange: &Exchange, seat: &Seat) -> bool {
+        let Some(consult) = self.consult.get() else { return false };
+        self.has_waited_out.set(true);
+        seat.stop_waiting();
+        self.take_step(exchange, seat, consult, Step::Beaten);
+        true
     }
 
     /// Passes on a result that nginx has stored, and so has found fit to share.

@@ -213,7 +213,7 @@ impl Leases {
 
     fn run<T: FromRedisValue>(&self, script: &Script, name: &Name, arguments: impl ToRedisArgs) -> Option<T> {
         let mut call = script.prepare_invoke();
-        call.key(["lease", "waiters"].map(|kind| format!("{PREFIX}{kind}/{}", name.0)).as_slice())
+        call.key(["lease", "waiters"].map(|kind| format!("{PREFIX}{kind}/{{{}}}", name.0)).as_slice())
             .arg(arguments);
         self.store.attempt(Operation::Lease, || self.valkey().run(|connection| call.invoke(connection)))
     }

@@ -7,11 +7,14 @@
 //! any other purge of that key voids it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
-use std::{fs, io};
 
+use rustix::fs::FlockOperation::{NonBlockingLockExclusive, NonBlockingLockShared};
+use rustix::fs::flock;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -26,8 +29,8 @@ const KEPT: usize = 1000;
 /// Changes with the log, so that looking for news is one small read.
 const VERSION: &str = "purges-version";
 
-/// In seconds: how far clocks may differ, and how long a purge may take to get round.
-const SLACK: u64 = 120;
+/// A store with no log at all has probably lost it, and is not swept again for purges older than this.
+const RECENT: Duration = Duration::from_secs(600);
 
 /// How coarse a directory's time may be.
 const COARSE: Duration = Duration::from_secs(2);
@@ -40,8 +43,8 @@ pub type PurgeId = String;
 /// What a replica knew of purges as it began to make a result.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stamp {
-    /// In seconds since 1970.
-    pub begun: u64,
+    /// It had carried out this one, and all before it. Empty if there was none.
+    pub purged_up_to: PurgeId,
     /// Those of its key that it had carried out.
     pub purges: BTreeSet<PurgeId>,
 }
@@ -77,17 +80,20 @@ impl<S> PurgeLog<S> {
         Self { directory, parse, known: Mutex::default() }
     }
 
-    /// Enters a purge of this replica's own.
-    pub fn add(&self, selector: &[u8]) -> io::Result<PurgeId> {
+    /// Enters a purge of this replica's own. It is not [pending](Self::pending) for as long as the file is open.
+    pub fn add(&self, selector: &[u8]) -> io::Result<(PurgeId, File)> {
         let newest = self.read().last_key_value().and_then(|(id, _)| time_of(id)).unwrap_or(0);
         let id = format!("{:012x}{:.20}", (now().as_millis() as u64).max(newest + 1), token());
-        self.write(&id, &seal(selector)).map(|()| id)
+        self.write(&id, &seal(selector)).map(|file| (id, file))
     }
 
     /// The purges that this replica has yet to carry out. If that is all that are kept, it may have missed more.
     pub fn pending(&self) -> (Vec<(PurgeId, Arc<S>)>, bool) {
         let known = self.read();
-        let pending = known.iter().filter(|(_, purge)| !purge.is_done);
+        let is_in_hand = |id: &str| {
+            File::open(self.pending_path(id)).is_ok_and(|file| flock(file, NonBlockingLockShared).is_err())
+        };
+        let pending = known.iter().filter(|(id, purge)| !purge.is_done && !is_in_hand(id));
         let pending: Vec<_> = pending.map(|(id, purge)| (id.clone(), Arc::clone(&purge.selector))).collect();
         let may_have_missed = pending.len() >= KEPT;
         (pending, may_have_missed)
@@ -96,23 +102,28 @@ impl<S> PurgeLog<S> {
     /// Notes that one has been carried out.
     pub fn finish(&self, id: &str) -> io::Result<()> {
         let done = self.directory.join(id);
-        fs::rename(self.directory.join([id, PENDING].concat()), &done)
+        fs::rename(self.pending_path(id), &done)
             .or_else(|error| if done.exists() { Ok(()) } else { Err(error) })
     }
 
-    /// The stamp for a result of the key that `matches`, and a judge of others' stamps. That gives `None` for a purged
-    /// result, and false for one so old that a purge of it may have left the log.
-    pub fn standing(&self, matches: impl Fn(&S) -> bool) -> (Stamp, impl Fn(&Stamp) -> Option<bool>) {
+    /// The stamp for a result of the key that `matches`, and a judge of others' stamps. There is no stamp while a purge
+    /// of the key is under way here. The judge gives `None` for a purged result, and false for one so old that a purge
+    /// of it may have left the log.
+    pub fn standing(
+        &self,
+        matches: &dyn Fn(&S) -> bool,
+    ) -> (Option<Stamp>, impl Fn(&Stamp) -> Option<bool> + use<S>) {
         let known = self.read();
-        let of_key = || known.iter().filter(|(_, purge)| matches(&purge.selector));
-        let all: BTreeMap<PurgeId, bool> = of_key().map(|(id, purge)| (id.clone(), purge.is_done)).collect();
-        let purges = all.iter().filter(|(_, is_done)| **is_done).map(|(id, _)| id.clone()).collect();
-        let oldest = known.keys().nth_back(KEPT - 1).and_then(|id| time_of(id));
-        let horizon = oldest.map_or(0, |millis| millis / 1000 + SLACK);
-        let judge = move |stamp: &Stamp| {
-            all.keys().all(|id| stamp.purges.contains(id)).then_some(stamp.begun >= horizon)
+        let purges: BTreeSet<PurgeId> =
+            known.iter().filter(|(_, purge)| matches(&purge.selector)).map(|(id, _)| id.clone()).collect();
+        let done = known.iter().take_while(|(_, purge)| purge.is_done);
+        let stamp = Stamp {
+            purged_up_to: done.last().map(|(id, _)| id.clone()).unwrap_or_default(),
+            purges: purges.clone(),
         };
-        (Stamp { begun: now().as_secs(), purges }, judge)
+        let stamp = purges.iter().all(|id| known[id].is_done).then_some(stamp);
+        let horizon = known.keys().nth_back(KEPT - 1).cloned().unwrap_or_default();
+        (stamp, move |stamp: &Stamp| purges.is_subset(&stamp.purges).then_some(stamp.purged_up_to >= horizon))
     }
 
     /// Changes when either side does, and a [`Self::sync`] is due. `None` if the store does not answer.
@@ -121,7 +132,7 @@ impl<S> PurgeLog<S> {
         Some(self.read().keys().fold(xxh3_64(&theirs), |hash, id| xxh3_64_with_seed(id.as_bytes(), hash)))
     }
 
-    /// Makes this copy and the store's the same, and gives the purges that were news to the store.
+    /// Makes this copy and the store's the same, and gives the purges that the store should be swept for.
     /// `None` if it did not answer.
     pub fn sync(&self, store: &Store) -> io::Result<Option<Vec<Arc<S>>>> {
         let mut written = Ok(());
@@ -143,21 +154,28 @@ impl<S> PurgeLog<S> {
         let theirs: BTreeSet<PurgeId> =
             objects.purge_ids()?.into_iter().filter(|id| time_of(id).is_some()).collect();
         let all: BTreeSet<&PurgeId> = theirs.iter().chain(own.keys()).collect();
-        let mut news = Vec::new();
-        for &id in all.iter().rev().take(KEPT).rev() {
-            match own.get(id) {
-                None if written.is_ok() => {
-                    objects.get_purge(id)?.into_iter().for_each(|bytes| *written = self.write(id, &bytes))
-                }
-                Some(purge) if !theirs.contains(id) => {
-                    let Ok(bytes) = self.bytes_of(id) else { continue };
-                    objects.put_purge(id, &bytes)?;
-                    news.push(Arc::clone(&purge.selector));
-                }
-                _ => {}
+        let kept = || all.iter().rev().take(KEPT).rev().copied();
+        // Fetching comes first, since a full store allows only that.
+        for id in kept().filter(|id| !own.contains_key(*id)) {
+            if written.is_ok()
+                && let Some(bytes) = objects.get_purge(id)?
+            {
+                *written = self.write(id, &bytes).map(drop);
             }
         }
-        if !news.is_empty() {
+        let (mut news, mut has_changed) = (Vec::new(), false);
+        for (id, bytes) in
+            kept().filter(|id| !theirs.contains(*id)).filter_map(|id| Some((id, self.bytes_of(id).ok()?)))
+        {
+            objects.put_purge(id, &bytes)?;
+            has_changed = true;
+            if !theirs.is_empty()
+                || time_of(id).is_some_and(|time| Duration::from_millis(time) + RECENT > now())
+            {
+                news.push(Arc::clone(&own[id].selector));
+            }
+        }
+        if has_changed {
             objects.put(VERSION, token().as_bytes(), u64::MAX)?;
         }
         let old: Vec<PurgeId> =
@@ -168,16 +186,25 @@ impl<S> PurgeLog<S> {
         Ok(news)
     }
 
-    fn write(&self, id: &str, bytes: &[u8]) -> io::Result<()> {
+    /// Gives the file, locked.
+    fn write(&self, id: &str, bytes: &[u8]) -> io::Result<File> {
         let draft = self.directory.join(format!("{}.draft", token()));
-        fs::create_dir_all(&self.directory)?;
-        let written = fs::write(&draft, bytes)
-            .and_then(|()| fs::rename(&draft, self.directory.join([id, PENDING].concat())));
-        written.inspect_err(|_| drop(fs::remove_file(&draft)))
+        let write = || {
+            fs::create_dir_all(&self.directory)?;
+            let mut file = File::create(&draft)?;
+            flock(&file, NonBlockingLockExclusive)?;
+            file.write_all(bytes)?;
+            fs::rename(&draft, self.pending_path(id)).map(|()| file)
+        };
+        write().inspect_err(|_| drop(fs::remove_file(&draft)))
+    }
+
+    fn pending_path(&self, id: &str) -> PathBuf {
+        self.directory.join([id, PENDING].concat())
     }
 
     fn bytes_of(&self, id: &str) -> io::Result<Vec<u8>> {
-        fs::read(self.directory.join([id, PENDING].concat())).or_else(|_| fs::read(self.directory.join(id)))
+        fs::read(self.pending_path(id)).or_else(|_| fs::read(self.directory.join(id)))
     }
 
     fn read(&self) -> Known<S> {

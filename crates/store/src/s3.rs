@@ -133,16 +133,9 @@ impl S3 {
         if response.status().is_success() {
             return Ok(Some(body));
         }
-        // The rest of an error may repeat the request and its credentials.
-        let text = String::from_utf8_lossy(&body);
-        let code = text
-            .split_once("<Code>")
-            .and_then(|(_, rest)| rest.split(|it: char| !it.is_ascii_alphanumeric()).next());
-        match (response.status().as_u16(), code.unwrap_or_default()) {
-            (404, "NoSuchKey") => Ok(None),
-            (status, code) => {
-                Err(Failure { reason: format!("it answered {status} {code:.40}"), is_refusal: true })
-            }
+        match (response.status().as_u16(), error_code(&body).unwrap_or_default()) {
+            (404, code) if code == "NoSuchKey" => Ok(None),
+            (status, code) => Err(Failure::refusal(format!("it answered {status} {code}"))),
         }
     }
 
@@ -157,7 +150,7 @@ impl S3 {
             let body =
                 self.send(request(Method::GET, &[]), action.sign(SIGNED_FOR), PATIENCE)?.unwrap_or_default();
             let page = ListObjectsV2::parse_response(&String::from_utf8_lossy(&body))
-                .map_err(|_| Failure { reason: "its listing cannot be read".into(), is_refusal: true })?;
+                .map_err(|_| Failure::refusal("its listing cannot be read".into()))?;
             take(
                 page.contents
                     .iter()
@@ -180,10 +173,19 @@ impl S3 {
             let (url, (body, digest)) = (action.sign(SIGNED_FOR), action.body_with_md5());
             let mut request = request(Method::POST, body.as_bytes());
             request.headers_mut().insert("Content-MD5", digest.parse().expect("base64 is a header value"));
-            self.send(request, url, 4 * PATIENCE)?;
+            // Each object's own failure comes in an answer of 200.
+            if let Some(code) = self.send(request, url, 4 * PATIENCE)?.and_then(|body| error_code(&body)) {
+                return Err(Failure::refusal(format!("it answered {code} to a delete")));
+            }
         }
         Ok(())
     }
+}
+
+/// The rest of an error may repeat the request and its credentials.
+fn error_code(body: &[u8]) -> Option<String> {
+    let text = String::from_utf8_lossy(body);
+    Some(text.split_once("<Code>")?.1.chars().take_while(char::is_ascii_alphanumeric).take(40).collect())
 }
 
 fn request(method: Method, body: &[u8]) -> Request<&[u8]> {

@@ -58,6 +58,12 @@ pub(crate) struct Failure {
     pub is_refusal: bool,
 }
 
+impl Failure {
+    pub fn refusal(reason: String) -> Self {
+        Self { reason, is_refusal: true }
+    }
+}
+
 pub(crate) type Answer<T> = Result<T, Failure>;
 
 /// What both engines do. Names are of letters, digits and `-_./`.

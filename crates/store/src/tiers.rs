@@ -1,5 +1,6 @@
 //! The stores of a location, the quickest first.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::object::MAX_BYTES;
@@ -44,10 +45,24 @@ impl Tiers {
         &self.stores
     }
 
-    /// `is_fresh` gives `None` for an object that must not be used at all.
-    pub fn find(&self, name: &Name, key: &str, is_fresh: impl Fn(&Object) -> Option<bool>) -> Finding {
+    /// The numbers of those of one kind.
+    pub fn of(&self, kind: Kind) -> Range<usize> {
+        let end = |last: fn(Kind, Kind) -> bool| {
+            self.stores.partition_point(|store| last(store.address.kind(), kind))
+        };
+        end(|own, kind| own < kind)..end(|own, kind| own <= kind)
+    }
+
+    /// Looks in these `tiers`. `is_fresh` gives `None` for an object that must not be used at all.
+    pub fn find(
+        &self,
+        name: &Name,
+        key: &str,
+        tiers: Range<usize>,
+        is_fresh: impl Fn(&Object) -> Option<bool>,
+    ) -> Finding {
         let mut finding = Finding::Nothing;
-        for (tier, store) in self.stores.iter().enumerate() {
+        for (tier, store) in tiers.clone().zip(&self.stores[tiers]) {
             let Some(bytes) = store.with(Operation::Read, |objects| objects.get(&name.0)) else { continue };
             let object = bytes.map(|bytes| Object::from_bytes(&bytes).filter(|object| object.key == key));
             let is_damaged = matches!(object, Some(None));
@@ -64,8 +79,8 @@ impl Tiers {
         finding
     }
 
-    /// Writes to the first `tiers`, the most durable first, and says whether any took it.
-    pub fn write(&self, name: &Name, object: &Object, tiers: usize, now: u64) -> bool {
+    /// Writes to these `tiers`, the most durable first, and says whether any took it.
+    pub fn write(&self, name: &Name, object: &Object, tiers: Range<usize>, now: u64) -> bool {
         let (bytes, seconds) =
             (object.to_bytes(), (object.expires.saturating_sub(now) + 1).min(self.longest));
         let fits = |store: &&Arc<Store>| {
@@ -74,6 +89,6 @@ impl Tiers {
         let put = |store: &Arc<Store>| {
             store.with(Operation::Write, |objects| objects.put(&name.0, &bytes, seconds))
         };
-        self.stores.iter().take(tiers).rev().filter(fits).filter_map(put).count() > 0
+        self.stores[tiers].iter().rev().filter(fits).filter_map(put).count() > 0
     }
 }

@@ -59,11 +59,11 @@ impl Replica {
     }
 
     fn stamp(&self, key: &str) -> Stamp {
-        self.0.standing(|purged| purged == key).0
+        self.0.standing(&|purged| purged == key).0.unwrap()
     }
 
     fn judge(&self, key: &str, stamp: &Stamp) -> Option<bool> {
-        self.0.standing(|purged| purged == key).1(stamp)
+        self.0.standing(&|purged| purged == key).1(stamp)
     }
 }
 
@@ -80,10 +80,10 @@ fn a_result_is_void_unless_its_maker_had_carried_out_the_purge() {
     let unaware = maker.stamp("a");
     purger.sync(&store);
     maker.sync(&store);
-    let midway = maker.stamp("a");
+    assert_eq!(maker.0.standing(&|purged| purged == "a").0, None);
     assert_eq!(maker.carry_out(), ["a"]);
-    let stamps = [&unaware, &midway, &maker.stamp("a")];
-    assert_eq!(stamps.map(|stamp| purger.judge("a", stamp)), [None, None, Some(true)]);
+    let stamps = [&unaware, &maker.stamp("a")];
+    assert_eq!(stamps.map(|stamp| purger.judge("a", stamp)), [None, Some(true)]);
     assert_eq!(purger.judge("b", &unaware), Some(true));
 }
 
@@ -115,12 +115,13 @@ fn every_replica_carries_out_every_purge_once_whatever_the_stores_lose() {
 #[test]
 fn past_the_logs_end_nothing_is_taken_on_trust() {
     let (replica, store) = (Replica::new(), Map::default());
-    let (old, start) = (Stamp::default(), now().as_millis() as u64 - 1_000_000);
+    let (old, start) = (Stamp::default(), now().as_millis() as u64);
     for number in 0..KEPT as u64 + 5 {
         store.0.borrow_mut().insert(format!("{:012x}{number:020}", start + number), seal(b"other"));
     }
     replica.sync(&store);
     assert_eq!((store.0.borrow().len(), replica.0.pending().1), (KEPT, true));
+    replica.carry_out();
     assert_eq!([&old, &replica.stamp("a")].map(|stamp| replica.judge("a", stamp)), [Some(false), Some(true)]);
 }
 
@@ -130,4 +131,22 @@ fn a_damaged_purge_is_told_as_such_and_a_strange_name_is_ignored() {
     store.0.borrow_mut().extend([(token(), b"a".to_vec()), ("../escape".into(), seal(b"b"))]);
     replica.sync(&store);
     assert_eq!(replica.carry_out(), ["damaged"]);
+}
+
+#[test]
+fn a_purge_is_pending_only_once_whoever_began_it_has_gone() {
+    let replica = Replica::new();
+    let begun = replica.0.add(b"a").unwrap();
+    assert!(replica.carry_out().is_empty());
+    drop(begun);
+    assert_eq!(replica.carry_out(), ["a"]);
+}
+
+#[test]
+fn a_store_that_has_lost_its_log_is_swept_only_for_recent_purges() {
+    let (replica, store) = (Replica::new(), Map::default());
+    replica.0.write(&format!("{:032}", 1), &seal(b"old")).unwrap();
+    replica.0.add(b"recent").unwrap();
+    let news = replica.0.exchange(&store, &mut Ok(())).ok().unwrap();
+    assert_eq!((news, store.0.borrow().len()), (vec![Arc::new("recent".into())], 2));
 }
