@@ -64,10 +64,11 @@ pub fn start(main: &'static MainConf) -> io::Result<()> {
     wakeup::listen(purge::wake_fills)
 }
 
-/// Counts a purge for every gate.
+/// Tells every gate of a purge, since it is not known whose entries it took.
 pub fn note_purge(entries: u64) {
-    let event = coldgate_telemetry::Event::Purge { entries };
-    main_conf().into_iter().flat_map(meters).for_each(|(meter, _)| meter.note(event));
+    let all = || main_conf().into_iter().flat_map(meters).map(|(meter, _)| meter);
+    let fills = all().map(|meter| meter.with(|journal| journal.fills())).sum();
+    all().for_each(|meter| meter.note(coldgate_telemetry::Event::Purge { entries, fills }));
 }
 
 fn tick(main: &'static MainConf) {

@@ -139,6 +139,32 @@ is diagnosis(), 'expiry_wave critical';
 like evidence(), qr/^40 entries were purged/;
 release();
 
+=== a purge is counted once, explains no flood of new keys, and is not hidden by an earlier one
+--- http_config
+limit_cold_zone zone=other:1m slots=1 queue=0;
+--- config
+location /other/ { limit_cold zone=other; proxy_pass http://$TEST_NGINX_ORIGIN; }
+location = /purge { cold_purge token=0123456789abcdef; }
+location = /counts { cold_metrics; }
+--- scenario
+my $purge = sub { get("/purge?$_[0]", method => 'POST', Authorization => 'Bearer 0123456789abcdef') };
+get($_) for '/edited', map { "/spring/$_" } 1 .. 60;
+$purge->('source=/edited');
+get("/ordinary/$_") for 1 .. 200;
+$purge->('prefix=/spring/');
+is join(' ', get('/counts')->body =~ /^coldgate_purged_entries_total(.*)/mg), ' 61';
+hold();
+my $first = park('/other/first');
+get("/other/$_") for 1 .. 60;
+is diagnosis('other'), 'many_unique_keys critical';
+release();
+sleep 12;
+hold();
+my @wave = map { ask("/spring/$_") } 1 .. 60;
+until_true('refusals', sub { zone('cold')->{totals}{requests}{rejected} == 54 });
+is diagnosis('cold'), 'expiry_wave critical';
+release();
+
 === a retry storm of clients that ignore Retry-After
 --- config
 --- scenario

@@ -15,27 +15,17 @@ use crate::hottest::{Hottest, PERIODS};
 use crate::incidents::Incidents;
 use crate::label::Label;
 use crate::presence::{Crowd, Presence};
+use crate::purges::{FELT_FOR, Purges};
 use crate::recent::Recent;
 use crate::totals::{Totals, reason};
-use crate::{Answer, Ask, Event, Gauges, Kind, Outcome, Role, Snapshot, Stay, Subject};
+use crate::{Answer, Ask, Cause, Event, Gauges, Kind, Outcome, Role, Snapshot, Stay, Subject};
 
 /// A client that asks again this soon after being turned away is retrying.
 const RETRY_WITHIN: Millis = 5000;
-/// For how long cold keys may be put down to a purge.
-const PURGE_FELT_FOR: Millis = 300_000;
 /// A little under a second, so that a timer that runs early misses no turn.
 const SAMPLE_AFTER: Millis = 950;
 /// A process that has not ticked for this long is gone.
 const SILENT_FOR: Millis = 5000;
-
-/// Purges in close succession.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Purges {
-    last: Millis,
-    entries: u64,
-    cold_keys_before: u64,
-}
 
 /// Counters, levels, the hottest keys and tenants, and a short history.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -80,10 +70,13 @@ impl Journal {
         let (key, cause) = (ask.subject.key.map_or_else(url, id), ask.cause as usize);
         self.totals.misses[cause] += 1;
         // A key that is cold again, by expiry or by a purge, counts again.
-        let occasion = xxh3_64(bytemuck::bytes_of(&[key, cause as u64, self.totals.purged]));
+        let was_cached = ask.subject.key.is_some() && self.purges.may_have_taken(key, now);
+        let purged = if was_cached { self.totals.purged } else { 0 };
+        let occasion = xxh3_64(bytemuck::bytes_of(&[key, cause as u64, purged]));
         if !self.cold_keys.contains(occasion, now) {
             self.cold_keys.insert(occasion, now + WINDOW);
             self.totals.keys[cause] += 1;
+            self.totals.vanished_keys += u64::from(was_cached && matches!(ask.cause, Cause::Absent));
         }
         let is_retry = pairing(ask.subject).is_some_and(|pair| self.turned_away.contains(pair, now));
         self.totals.client_retries += u64::from(is_retry);
@@ -96,6 +89,9 @@ impl Journal {
     pub fn answer(&mut self, answer: &Answer, now: Millis) {
         self.totals.outcomes[answer.outcome as usize] += 1;
         self.totals.wait.observe(Duration::from_millis(answer.waited));
+        if let Some(key) = answer.subject.key.filter(|_| !answer.turned_away) {
+            self.purges.fill(id(key));
+        }
         if let Some(pair) = pairing(answer.subject).filter(|_| answer.turned_away) {
             self.turned_away.insert(pair, now + RETRY_WITHIN);
         }
@@ -124,14 +120,17 @@ impl Journal {
             }
             Event::TransformFailure => totals.transform_failures += 1,
             Event::CacheWriteFailure => totals.cache_write_failures += 1,
-            Event::Purge { entries } => {
+            Event::Purge { entries: 0, .. } => {}
+            Event::Purge { entries, fills } => {
                 totals.purged += entries;
-                if self.purge(now).is_none() {
-                    self.purges = Purges { last: now, entries: 0, cold_keys_before: self.totals.cold_keys() };
-                }
-                (self.purges.last, self.purges.entries) = (now, self.purges.entries + entries);
+                self.purges.note(entries, fills, now);
             }
         }
+    }
+
+    /// The most keys that this gate can have filled.
+    pub fn fills(&self) -> u64 {
+        self.totals.cold_keys()
     }
 
     /// Notes that a request of the process `owner` starts to wait for a key, or to fetch it. It goes uncounted if
@@ -202,9 +201,9 @@ impl Journal {
     }
 
     fn purge(&self, now: Millis) -> Option<Purge> {
-        let Purges { last, entries, cold_keys_before } = self.purges;
-        let (ago, cold_keys_since) = (now.saturating_sub(last), self.totals.cold_keys() - cold_keys_before);
-        (entries > 0 && ago < PURGE_FELT_FOR).then_some(Purge { ago, entries, cold_keys_since })
+        let before = self.history.samples().rev().find(|sample| sample.at + FELT_FOR <= now);
+        let entries = self.totals.purged.saturating_sub(before.map_or(0, |sample| sample.totals.purged));
+        (entries > 0).then_some(Purge { ago: now.saturating_sub(self.purges.last), entries })
     }
 
     fn signs(&self, now: Millis, totals: Totals, levels: Peaks, gauges: &Gauges) -> Signs {

@@ -52,6 +52,14 @@ impl Label {
     }
 }
 
+/// A URL with its query as a key's is shown: without the values that may be signatures or tokens.
+pub fn masked(url: &str) -> String {
+    let Some((path, query)) = url.split_once('?') else { return url.into() };
+    let pairs: Vec<_> =
+        query.split('&').filter(|pair| !pair.is_empty()).map(|pair| mask(pair.as_bytes())).collect();
+    format!("{path}?{}", String::from_utf8_lossy(&pairs.join(&b'&')))
+}
+
 fn mask(pair: &[u8]) -> Vec<u8> {
     let (name, value) = pair.split_at(pair.iter().position(|&byte| byte == b'=').unwrap_or(pair.len()));
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b".-_".contains(byte);

@@ -11,7 +11,7 @@ use crate::{Kind, Outcome, Reply, Report, Snapshot};
 type Row<From, To> = (&'static str, &'static str, fn(&From) -> To);
 
 #[rustfmt::skip]
-const COUNTERS: [Row<Totals, u64>; 15] = [
+const COUNTERS: [Row<Totals, u64>; 14] = [
     ("cache_lock_timeouts_total", "Followers whose wait outlasted proxy_cache_lock_timeout.", |it| it.lock_timeouts),
     ("cache_lock_age_releases_total", "Requests that nginx's lock let through after proxy_cache_lock_age.", |it| it.lock_age_releases),
     ("cache_write_failures_total", "Answers that could not be written to the cache.", |it| it.cache_write_failures),
@@ -26,7 +26,6 @@ const COUNTERS: [Row<Totals, u64>; 15] = [
     ("transform_failures_total", "Pictures that could not be made.", |it| it.transform_failures),
     ("source_bytes_total", "Bytes of source that transforms read.", |it| it.source_bytes),
     ("result_bytes_total", "Bytes that transforms made.", |it| it.result_bytes),
-    ("purged_entries_total", "Cache entries that purges removed or expired.", |it| it.purged),
 ];
 
 #[rustfmt::skip]
@@ -50,7 +49,9 @@ const HISTOGRAMS: [Row<Totals, Histogram>; 3] = [
 ];
 
 #[rustfmt::skip]
-const SERVER: [Row<Report, Option<f64>>; 10] = [
+const SERVER: [Row<Report, Option<f64>>; 11] = [
+    // Each zone hears of every purge.
+    ("purged_entries_total", "Cache entries that purges removed or expired.", |it| it.zones.iter().map(|zone| zone.totals.purged).max().map(|most| most as f64)),
     ("breakers_open", "Upstreams in use whose breaker is open.", |it| it.zones.iter().map(|zone| zone.gauges.open_breakers).max().map(f64::from)),
     ("cache_unwritable", "1 while answers go unstored after a failed write.", |it| Some(it.zones.iter().any(|zone| zone.gauges.cache_unwritable).into())),
     ("memory_reserved_bytes", "Memory that transforms have reserved.", |it| Some(it.memory_reserved as f64)),

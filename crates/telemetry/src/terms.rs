@@ -142,8 +142,10 @@ pub enum Event<'a> {
     CacheWriteFailure,
     /// A purge removed or expired this many entries.
     Purge {
-        /// How many.
+        /// How many, in all zones.
         entries: u64,
+        /// The sum of their [`Journal::fills`](crate::Journal::fills).
+        fills: u64,
     },
 }
 

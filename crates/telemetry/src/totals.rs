@@ -73,6 +73,8 @@ pub(crate) struct Totals {
     pub misses: [u64; CAUSES.len()],
     /// Those of them whose key had not been cold for that cause within the diagnosis's window.
     pub keys: [u64; CAUSES.len()],
+    /// Those of the absent keys that may have been cached once.
+    pub vanished_keys: u64,
     /// Times that a key got its first follower.
     pub followed_keys: u64,
     pub client_retries: u64,

@@ -49,7 +49,6 @@ pub struct Finding {
 pub(crate) struct Purge {
     pub ago: Millis,
     pub entries: u64,
-    pub cold_keys_since: u64,
 }
 
 /// All that a diagnosis goes by.

@@ -1,6 +1,6 @@
 //! The test for each kind. docs/monitoring.md states them for operators.
 
-use coldgate_admission::Refusal;
+use coldgate_admission::{Millis, Refusal};
 
 use super::{Finding, Kind, Severity, Signs, WINDOW};
 use crate::{Cause, Outcome};
@@ -17,6 +17,8 @@ const SURGE: (u64, u64) = (50, 4);
 const FLEET: u64 = 32;
 /// Failed or repeated tries that are more than bad luck.
 const SETBACKS: u64 = 5;
+/// One purge in a history shorter than this does not make purges usual.
+const HABIT: Millis = 60_000;
 
 /// What is going on: causes before their symptoms, or else calm.
 pub(crate) fn diagnose(signs: &Signs) -> Vec<Finding> {
@@ -152,25 +154,42 @@ impl Signs {
         ])
     }
 
+    /// The cold keys that purges account for.
+    fn purged_keys(&self) -> u64 {
+        // What was cached before nginx started is not known, but a key that an audience wants is hardly new.
+        let popular = if self.clients > FLEET { self.window.followed_keys } else { 0 };
+        let keys = self.window.vanished_keys.max(popular).min(self.window.keys_that_were(Cause::Absent));
+        self.purge.as_ref().map_or(0, |purge| keys.min(purge.entries))
+    }
+
+    /// Tells of the purges, if they are large enough to matter to this many keys.
+    fn purges(&self, keys: u64) -> Option<String> {
+        let it = self.purge.as_ref().filter(|it| it.entries >= SEVERAL && 3 * it.entries >= keys)?;
+        Some(format!("{} entries were purged on this server, the last {} s ago.", it.entries, it.ago / 1000))
+    }
+
     fn wave(&self) -> Option<Vec<String>> {
-        // A purge accounts for about as many cold keys as it had entries.
-        let purge =
-            self.purge.as_ref().filter(|it| it.entries >= SEVERAL && it.cold_keys_since <= 2 * it.entries);
         let (expired, all) = (self.window.keys_that_were(Cause::Expired), self.window.cold_keys());
-        let lost = expired.max(purge.map_or(0, |purge| purge.cold_keys_since.min(all)));
-        let (earlier, time) =
-            self.earlier.map_or((0, 0), |(totals, time)| (totals.keys_that_were(Cause::Expired), time));
-        let usual = earlier * WINDOW / time.max(1);
+        let purged = self.purged_keys();
+        let lost = expired + purged;
+        let (usually_expired, usually_purged) = self.earlier.map_or((0, 0), |(it, time)| {
+            (
+                it.keys_that_were(Cause::Expired) * WINDOW / time.max(1),
+                it.vanished_keys.min(it.purged) * WINDOW / time.max(HABIT),
+            )
+        });
+        let usual = usually_expired + usually_purged;
         let is_surge = lost >= SURGE.0 && lost >= SURGE.1 * usual;
         (3 * lost >= all && (is_surge || (lost >= SEVERAL && lost > 2 * usual && self.is_pressed())))
             .then_some(())?;
         any([
-            purge.map(|it| {
-                format!("{} were purged, the last {} s ago.", count(it.entries, "entry"), it.ago / 1000)
-            }),
-            purge.map(|it| format!("{} have been cold since.", count(it.cold_keys_since, "key"))),
+            self.purges(lost),
+            (purged > 0).then(|| format!("Purges account for {purged} of {}.", count(all, "cold key"))),
             (expired > 0).then(|| {
-                format!("{expired} of {} had expired, against {usual} usually.", count(all, "cold key"))
+                format!(
+                    "{expired} of {} had expired, against {usually_expired} usually.",
+                    count(all, "cold key")
+                )
             }),
         ])
     }
@@ -247,6 +266,7 @@ impl Signs {
                     100 * top.count / self.tenants.total
                 )
             }),
+            self.purges(keys).map(|purges| purges + " Few of these keys are known to have been cached."),
         ]);
         sentences.unwrap_or_default()
     }

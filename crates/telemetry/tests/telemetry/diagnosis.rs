@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use coldgate_admission::Refusal;
 use coldgate_telemetry::Cause::{Absent, Expired};
 use coldgate_telemetry::Kind::*;
@@ -113,15 +115,72 @@ fn expiry_is_a_wave_with_or_without_refusals() {
     );
 }
 
+fn purge(server: &mut Server, entries: u64) {
+    let fills = server.journal().fills();
+    server.note(Event::Purge { entries, fills });
+}
+
+fn fill(server: &mut Server, keys: Range<u64>) {
+    keys.for_each(|number| server.request(number, number, Absent, Passed));
+}
+
+fn rush(server: &mut Server, keys: Range<u64>) -> Vec<Kind> {
+    keys.for_each(|number| server.request(number, number, Absent, overflow(number)));
+    server.kinds()
+}
+
 #[test]
-fn a_purge_explains_only_as_many_keys_as_it_removed() {
-    let after = |entries| {
+fn a_purge_explains_only_keys_that_were_cached_and_as_many_as_it_removed() {
+    let after = |entries, seconds, keys: Range<u64>| {
         amid_traffic(|server| {
-            server.note(Event::Purge { entries });
-            (0..1000).for_each(|number| server.request(number, number, Absent, overflow(number)));
+            fill(server, 0..1000);
+            server.pass(12);
+            purge(server, entries);
+            server.pass(seconds);
+            rush(server, keys.clone());
         })
     };
-    assert_eq!((after(1000), after(12)), (vec![ExpiryWave], vec![ManyUniqueKeys]));
+    assert_eq!(after(1000, 0, 0..1000), [ExpiryWave]);
+    assert_eq!(after(1000, 200, 0..1000), [ExpiryWave]);
+    assert_eq!(after(1000, 302, 0..1000), [ManyUniqueKeys]);
+    assert_eq!(after(12, 0, 0..1000), [ManyUniqueKeys]);
+    assert_eq!(after(0, 0, 0..1000), [ManyUniqueKeys]);
+    assert_eq!(after(1000, 0, 5000..6000), [ManyUniqueKeys]);
+}
+
+#[test]
+fn earlier_purges_neither_hide_a_wave_nor_make_one() {
+    for (each_second, seconds) in [(0, 12), (1, 12), (1, 700), (6, 700)] {
+        let site = || {
+            let mut server = Server::new();
+            fill(&mut server, 0..400);
+            for second in 1..=seconds {
+                purge(&mut server, each_second);
+                let edited = second * each_second % 300;
+                fill(&mut server, edited..edited + each_second);
+                fill(&mut server, 1000 * second..1000 * second + 40);
+                server.pass(1);
+            }
+            assert_eq!(server.kinds(), [Calm]);
+            server
+        };
+        assert_eq!(rush(&mut site(), 5_000_000..5_000_400), [ManyUniqueKeys]);
+        let mut server = site();
+        purge(&mut server, 400);
+        assert_eq!(rush(&mut server, 0..400), [ExpiryWave], "{each_second} a second for {seconds} s");
+    }
+}
+
+#[test]
+fn a_purge_of_what_was_cached_before_the_start_is_a_wave() {
+    let mut server = Server::new();
+    purge(&mut server, 100);
+    assert_eq!(rush(&mut server, 0..100), [ExpiryWave]);
+    let kinds = amid_traffic(|server| {
+        purge(server, 900);
+        (0..900).for_each(|it| server.crowd(it, 3 * it..3 * it + 3, Absent));
+    });
+    assert_eq!(kinds, [ExpiryWave]);
 }
 
 #[test]
