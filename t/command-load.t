@@ -39,6 +39,24 @@ for (
     is "@{ $report->{burst} }{qw(made refused failed distinct_bodies)}", '1 0 0 1';
 }
 
+=== the report holds no secret of a URL
+--- config
+proxy_cache c;
+limit_cold zone=cold;
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache_key $uri; }
+location /moved { return 302 /login?token=s3cret; }
+--- scenario
+my $page = "$ENV{TEST_NGINX_SERVROOT}/report.html";
+for (['/a?w=20&token=s3cret&s3cret'], ['/b%3Fkey=s3cret?w=20'], [qw(/s3cret/w:20/plain/c.png --dialect imgproxy)]) {
+    my ($path, @more) = @$_;
+    my $run = coldgate('load', site() . $path, @main::QUICK, qw(--max-concurrency 1 -o), $page, @more);
+    like $run->json->{fixtures}[0]{url}, qr/w[=:]20/;
+    my $html = do { local (@ARGV, $/) = $page; <> };
+    like $html, qr/w[=:]20/;
+    unlike $run->out . $html, qr/s3cret/;
+}
+like coldgate('load', site() . '/moved?token=s3cret', @main::QUICK)->out, qr/^(?!.*s3cret).*status 302/s;
+
 === it says when it cannot make cold keys, and then takes a list
 --- config
 proxy_cache c;

@@ -26,6 +26,10 @@ my $list = join '', (map { "/img/absent-$_.png\r\n" } 1 .. 250), "# and\r\n/img/
 like coldgate({ COLDGATE_TOKEN => 'secret', stdin => $list }, @purge, '-')->out, qr/removed 2 of \d+ entries/;
 is $gates->(), 'WARM WARM WARM PASSED WARM';
 
+for ([@purge, qw(- --token secret)], [qw(sign - --secret secret)], [qw(prewarm -)], ['load', site() . $paths[0], qw(--cold-list -)]) {
+    is coldgate({ stdin => "# nothing\n" }, @$_)->status, 1, "$_->[0] of an empty list";
+}
+
 my $before = fetches();
 is coldgate(@purge, qw(/img/kept.png --soft --token secret --json))->summary('purged'), '0 purged=2';
 is get($paths[-1])->outcome, '200 WARM';

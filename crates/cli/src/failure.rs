@@ -31,15 +31,25 @@ impl Failure {
     }
 
     pub fn report(self, output: Output) -> ExitCode {
-        let (status, message) = match self {
+        let (status, message) = self.parts();
+        warn(message);
+        self.print(output);
+        ExitCode::from(status)
+    }
+
+    /// For JSON alone.
+    pub fn print(&self, output: Output) {
+        let (status, message) = self.parts();
+        output.unless_printed(&json!({ "error": message, "exit_status": status }));
+    }
+
+    fn parts(&self) -> (u8, &str) {
+        match self {
             Self::File(message) => (1, message),
             Self::Usage(message) => (2, message),
             Self::Server(message) => (3, message),
             Self::Short(message) => (4, message),
-            Self::Interrupted => (130, "interrupted".into()),
-        };
-        warn(&message);
-        output.unless_printed(&json!({ "error": message, "exit_status": status }));
-        ExitCode::from(status)
+            Self::Interrupted => (130, "interrupted"),
+        }
     }
 }

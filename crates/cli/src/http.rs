@@ -216,7 +216,7 @@ impl Answer {
     /// The status, with the server's own line of text or the place that it redirects to.
     pub fn complaint(&self) -> String {
         let words = match self.header("location") {
-            Some(location) => format!(" to {location}"),
+            Some(location) => format!(" to {}", urls::masked(location)),
             None if self.media_type() == "text/plain" && self.header("content-encoding").is_none() => {
                 format!(" {:.200}", self.text.lines().next().unwrap_or_default())
             }

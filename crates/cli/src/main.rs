@@ -18,6 +18,7 @@ mod transform;
 mod units;
 mod urls;
 
+use std::env;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -66,7 +67,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, output } = Arguments::parse();
+    let Arguments { command, output } = Arguments::try_parse().unwrap_or_else(|error| refuse(&error));
     let outcome = match command {
         Command::Plan(arguments) => plan::run(&arguments, output),
         Command::Load(arguments) => load::run(&arguments, output),
@@ -83,6 +84,17 @@ fn main() -> ExitCode {
         Command::Manual => manual::run(),
     };
     outcome.map_or_else(|failure| failure.report(output), |()| ExitCode::SUCCESS)
+}
+
+/// Arguments that do not parse may still ask for JSON.
+fn refuse(error: &clap::Error) -> ! {
+    let json = env::args_os().take_while(|word| word != "--").any(|word| word == "--json");
+    if error.use_stderr() {
+        let text = error.to_string();
+        let first = text.trim_start_matches("error: ").lines().take_while(|line| !line.is_empty());
+        Failure::Usage(first.map(str::trim).collect::<Vec<_>>().join(" ")).print(Output { json });
+    }
+    error.exit()
 }
 
 #[cfg(test)]

@@ -62,6 +62,9 @@ struct Purged {
     error: Option<String>,
     #[serde(skip)]
     is_mistake: bool,
+    /// The server did not purge at all, so it is asked no more.
+    #[serde(skip)]
+    is_refused: bool,
 }
 
 #[derive(Serialize)]
@@ -77,6 +80,9 @@ pub fn run(arguments: &Arguments, output: Output) -> Result<(), Failure> {
     HeaderValue::try_from(&bearer)
         .map_err(|_| Failure::Usage("the token cannot hold a control character".into()))?;
     let urls = requests(arguments)?;
+    if urls.is_empty() {
+        return Err(Failure::File("standard input holds nothing to purge".into()));
+    }
 
     let server = &arguments.server;
     let bar = output::progress("Purging", (urls.len() * server.replica_count()) as u64);
@@ -85,7 +91,7 @@ pub fn run(arguments: &Arguments, output: Output) -> Result<(), Failure> {
         let (client, mut all) =
             (server.client(replica).with_timeout(TIMEOUT), Purged { replica: name, ..Purged::default() });
         for url in &urls {
-            if all.error.is_none() {
+            if !all.is_refused {
                 all.add(ask(&client, url, &bearer));
             }
             bar.inc(1);
@@ -107,7 +113,7 @@ pub fn run(arguments: &Arguments, output: Output) -> Result<(), Failure> {
     failures.iter().for_each(|(_, complaint)| warn(complaint));
     Err(match last {
         Purged { is_mistake: true, .. } => Failure::Usage(complaint),
-        Purged { failed: 1.., .. } => Failure::Short(complaint),
+        Purged { is_refused: false, .. } => Failure::Short(complaint),
         _ => Failure::Server(complaint),
     })
 }
@@ -138,29 +144,38 @@ fn requests(arguments: &Arguments) -> Result<Vec<String>, Failure> {
 }
 
 fn ask(client: &Client<'_>, url: &str, bearer: &str) -> Purged {
-    let failed = |error| Purged { error: Some(error), ..Purged::default() };
+    let failed = |error| Purged { error: Some(error), is_refused: true, ..Purged::default() };
     let answer = match client.ask(Method::POST, url, &[("authorization", bearer)]) {
         Ok(answer) => answer,
         Err(error) => return failed(error),
     };
+    let has_run = answer.text.contains("\"scanned\"");
     match serde_json::from_str::<Purged>(&answer.text) {
-        Ok(purged) if purged.error.is_some() => Purged { is_mistake: answer.status == 400, ..purged },
+        Ok(purged) if purged.error.is_some() => {
+            Purged { is_mistake: answer.status == 400, is_refused: !has_run, ..purged }
+        }
         // Any other handler may answer 200 with JSON, and must not pass for a purge.
-        Ok(purged) if answer.is_good() && answer.text.contains("\"scanned\"") => purged,
+        Ok(purged) if answer.is_good() && has_run => purged,
         _ => failed(format!("{}, which is not an answer of cold_purge", answer.complaint())),
     }
 }
 
 impl Purged {
     fn add(&mut self, more: Self) {
+        // The note of a batch that found nothing may only say why, which is moot if another found something.
+        self.note = match (self.purged, more.purged) {
+            (0, _) => more.note,
+            (_, 0) => self.note.take(),
+            _ => more.note.or(self.note.take()),
+        };
         self.scanned = self.scanned.max(more.scanned);
         self.purged += more.purged;
         self.sources += more.sources;
         self.bytes += more.bytes;
         self.failed += more.failed;
         self.seconds += more.seconds;
-        self.note = more.note.filter(|_| self.purged == 0);
-        (self.error, self.is_mistake) = (more.error, more.is_mistake);
+        self.error = more.error.or(self.error.take());
+        (self.is_mistake, self.is_refused) = (more.is_mistake, more.is_refused);
     }
 
     fn text(&self, soft: bool) -> Option<String> {
@@ -169,7 +184,7 @@ impl Purged {
         let note = self.note.as_ref().map(|note| format!(" {note}")).unwrap_or_default();
         let text =
             format!("{replica}: {verb} {purged} of {scanned} entries ({bytes}) in {seconds:.2} s.{note}");
-        (self.error.is_none() || *purged > 0).then(|| printable(&text) + "\n")
+        (!self.is_refused || *purged > 0).then(|| printable(&text) + "\n")
     }
 
     fn complaint(&self) -> Option<String> {

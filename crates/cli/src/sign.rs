@@ -29,6 +29,9 @@ struct Signed {
 pub fn run(arguments: &Arguments, output: Output) -> Result<(), Failure> {
     let (signer, expires) = (arguments.scheme.signer()?, arguments.expires);
     let urls = list::arguments(&arguments.urls)?;
+    if urls.is_empty() {
+        return Err(Failure::File("standard input holds no URL".into()));
+    }
     let sign = |url: String| match sign(&signer, &url, expires) {
         Ok(signed) => Ok(Signed { url, signed, expires }),
         Err(reason) => Err(Failure::Usage(format!("{url}: {reason}"))),

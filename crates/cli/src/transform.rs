@@ -11,6 +11,12 @@ use serde_json::json;
 use crate::output::{self, Output};
 use crate::{Failure, settings, units};
 
+/// Extensions that promise a picture of a kind that is never written.
+const UNWRITABLE: [&str; 25] = [
+    "bmp", "dib", "tif", "tiff", "heic", "heif", "hif", "jxl", "jp2", "j2k", "jxr", "ico", "tga", "psd",
+    "pdf", "eps", "exr", "hdr", "dds", "qoi", "pbm", "pgm", "ppm", "pnm", "svgz",
+];
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The source image, or - for standard input
@@ -36,13 +42,20 @@ pub fn run(arguments: &Arguments, output: Output) -> Result<(), Failure> {
     if is_piped && output.json {
         return Err(Failure::Usage("the picture and --json cannot both go to standard output".into()));
     }
-    let (options, settings) = (options(query, named.as_deref())?, settings.settings());
+    let promised = named.as_deref().map_or(Ok(None), promised)?;
+    let (options, settings) = (options(query, promised)?, settings.settings());
     let accepted = Accepted::parse(accept.as_ref().map(String::as_bytes), &settings.formats);
 
     let source = read(file).map_err(|error| Failure::file(file, error))?;
     let started = Instant::now();
     let picture = transform(&source, &options, accepted, &settings).map_err(|error| failure(file, &error))?;
     let took = units::millis(started.elapsed());
+    let made = picture.format.map_or("svg", Format::name);
+    if let Some(promised) = promised.filter(|&promised| promised != made) {
+        return Err(Failure::Usage(format!(
+            "the result is {made}, but the extension of --output says {promised}"
+        )));
+    }
 
     let path =
         if is_piped { "-".into() } else { named.clone().unwrap_or_else(|| name(file, &options, &picture)) };
@@ -68,9 +81,22 @@ pub fn failure(file: &Path, error: &Error) -> Failure {
     }
 }
 
-fn options(query: &str, output: Option<&Path>) -> Result<Options, Failure> {
+/// The format that a file's extension stands for, if it is an image's.
+fn promised(path: &Path) -> Result<Option<&'static str>, Failure> {
+    match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
+        "jpe" | "jfif" | "pjpeg" => Ok(Some(Format::Jpeg.name())),
+        "apng" => Ok(Some(Format::Png.name())),
+        "svg" => Ok(Some("svg")),
+        other if UNWRITABLE.contains(&other) => {
+            Err(Failure::Usage(format!("cannot write .{other}: use .jpg, .png, .webp, .avif or .gif")))
+        }
+        other => Ok(other.parse().ok().map(Format::name)),
+    }
+}
+
+fn options(query: &str, promised: Option<&str>) -> Result<Options, Failure> {
     let options = settings::options(query)?;
-    match output.and_then(|path| path.extension()?.to_str()?.parse::<Format>().ok()) {
+    match promised.and_then(|name| name.parse::<Format>().ok()) {
         Some(format) if options.negotiates() => {
             settings::options(&format!("fmt={format}&{}", query.trim_start_matches('?')))
         }

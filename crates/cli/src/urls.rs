@@ -48,6 +48,27 @@ impl Scheme {
         Ok((site, link.map_err(|rejection| rejection.text)?))
     }
 
+    /// As [`masked`]. An imgproxy URL keeps only its options and a plain source: the rest may be secret.
+    pub fn masked(&self, url: &str) -> String {
+        let url = masked(url);
+        if self.dialect != Dialect::Imgproxy {
+            return url;
+        }
+        let (site, target) = split(&url);
+        let mut parts = target.split('/');
+        let options: String = parts
+            .by_ref()
+            .take_while(|&part| part != "plain")
+            .filter(|part| part.contains(':'))
+            .flat_map(|part| ["/", part])
+            .collect();
+        let source = parts.collect::<Vec<_>>().join("/");
+        format!(
+            "{site}/…{options}/{}",
+            if source.is_empty() { "…".into() } else { format!("plain/{source}") }
+        )
+    }
+
     pub fn signer(&self) -> Result<Signer<'_>, Failure> {
         let secret = secret::read(self.secret.as_deref(), "--secret", "COLDGATE_SECRET")?;
         let key = SigningKey::new(self.kid.as_deref().unwrap_or("--secret"), &secret, self.dialect);
@@ -73,6 +94,16 @@ impl Signer<'_> {
         let expires = self.scheme.link(url)?.1.expires();
         self.sign(url, expires.then(|| units::unix_time() + ONE_REQUEST_SECONDS))
     }
+}
+
+/// A URL without the secrets in its query, or in that of a source that its path holds.
+pub fn masked(url: &str) -> String {
+    let mut url = coldgate_telemetry::masked(url);
+    let path = url.find('?').unwrap_or(url.len());
+    if let Some(at) = url[..path].to_ascii_uppercase().find("%3F") {
+        url.replace_range(at + "%3F".len()..path, "…");
+    }
+    url
 }
 
 /// An http(s) URL, escaped as a browser would send it.

@@ -44,7 +44,11 @@ fn the_status_and_message_say_what_happened() {
     for (arguments, status, words) in [
         ("in.png ?w=4 -o out.jpg", 0, "image/jpeg"),
         ("in.png fmt=auto -o out.jpg", 0, "image/jpeg"),
-        ("in.png fmt=webp -o out.jpg", 0, "image/webp"),
+        ("in.png fmt=webp -o no.jpg", 2, "result is webp"),
+        ("in.png -o no.svg", 2, "says svg"),
+        ("in.png -o no.BMP", 2, "cannot write .bmp"),
+        ("in.png -o out.jfif", 0, "image/jpeg"),
+        ("in.png fmt=webp -o out.tmp", 0, "image/webp"),
         ("in.png w=4 -o out --accept image/avif", 0, "image/avif"),
         ("in.png w=4 -o out.webp --effort small --quality webp=50", 0, "image/webp"),
         ("in.png w=4 -o out --quality png=50", 2, "no quality"),
@@ -58,6 +62,7 @@ fn the_status_and_message_say_what_happened() {
         let (got, message) = coldgate(&dir, &format!("transform {arguments}"));
         assert!(got == status && message.contains(words), "{arguments}: {got}, {message}");
     }
+    assert!(["no.jpg", "no.svg", "no.BMP"].iter().all(|name| !dir.join(name).exists()));
 }
 
 #[test]
@@ -82,6 +87,18 @@ fn json_tells_of_a_result_or_of_a_failure() {
     assert_eq!(result["output"], "in.w4.png");
     assert_eq!(result["bytes_out"], fs::metadata(dir.join("in.w4.png")).unwrap().len());
     assert_eq!(json(&["--json", "transform", "missing.png"])["exit_status"], 1);
+    for (arguments, words) in [
+        (&["--json", "transform"][..], "<FILE>"),
+        (&["load", "nonsense", "--json"], "nonsense"),
+        (&["plan", "--bogus", "--json"], "--bogus"),
+        (&["--json"], "subcommand"),
+    ] {
+        let failure = json(arguments);
+        assert!(
+            failure["exit_status"] == 2 && failure["error"].as_str().unwrap().contains(words),
+            "{failure}"
+        );
+    }
 }
 
 #[test]

@@ -17,10 +17,54 @@ const DELIMITERS: [char; 4] = ['\t', ';', ',', '|'];
 struct Lines {
     /// From a W3C log's `#Fields:`.
     fields: Option<String>,
-    /// That of a table, as its header shows.
-    delimiter: Option<char>,
+    /// The last line before the first URL.
+    header: Option<Header>,
     has_found: bool,
     is_log: bool,
+}
+
+/// What a column of URLs is called, as the last word of its name.
+const URL_COLUMNS: [&str; 12] =
+    ["url", "uri", "address", "link", "href", "loc", "path", "page", "src", "source", "image", "file"];
+
+/// A table's header, or a title that looks like one.
+struct Header {
+    delimiter: char,
+    columns: usize,
+    names_urls: bool,
+    /// A space follows the delimiter, or a column's name would be a number.
+    is_like_prose: bool,
+}
+
+impl Header {
+    fn of(line: &str) -> Option<Self> {
+        let delimiter = DELIMITERS.into_iter().find(|&delimiter| line.contains(delimiter))?;
+        let names = cells(&line.to_lowercase(), delimiter);
+        let mut last_words = names.iter().filter_map(|name| name.trim().rsplit([' ', '_', '-']).next());
+        Some(Self {
+            delimiter,
+            columns: line.split(delimiter).count(),
+            names_urls: last_words.any(|word| URL_COLUMNS.contains(&word)),
+            is_like_prose: line.contains(&format!("{delimiter} "))
+                || names.iter().any(|name| name.parse::<u64>().is_ok()),
+        })
+    }
+
+    /// Whether a line that starts with a URL is a row, and not one URL that holds the delimiter.
+    fn heads(&self, line: &str) -> bool {
+        if self.delimiter == '\t' || self.names_urls && !self.is_like_prose {
+            return true;
+        }
+        let cells = cells(line, self.delimiter);
+        let Some((first, others)) = cells.split_first() else { return false };
+        let cuts_name = has_image_extension(line) && !has_image_extension(first);
+        let fits = cells.len() <= self.columns
+            && !cuts_name
+            && !others.iter().any(|cell| cell.contains('&') && cell.contains('='));
+        line.contains(&format!("{} ", self.delimiter))
+            || others.iter().any(|cell| has_scheme(cell))
+            || fits && (self.names_urls || !self.is_like_prose)
+    }
 }
 
 enum Line {
@@ -124,23 +168,23 @@ impl Lines {
         if !matches!(found, Line::Unknown) {
             self.has_found = true;
         } else if !self.has_found {
-            self.delimiter = DELIMITERS.into_iter().find(|&delimiter| line.contains(delimiter));
+            self.header = Header::of(line);
         }
         found
     }
 
     fn listed(&self, line: &str) -> Line {
         let line = without_comment(line);
-        let (count, line) =
-            without_count(line.trim_start_matches(['-', '*', '\u{2022}']).trim_matches(is_blank));
+        let (count, line) = without_count(without_bullet(line).trim_matches(is_blank));
         // A URL may hold commas of its own, so one that starts its line is only cut under a table's header.
-        let starts_line = is_reference(line) || is_file_name(line) && !line.contains(DELIMITERS);
+        let starts_line = is_reference(line)
+            || is_file_name(line) && !line.split('?').next().unwrap_or(line).contains(DELIMITERS);
+        let header = self.header.as_ref().filter(|header| !starts_line || header.heads(line));
+        let known = header.map(|header| header.delimiter);
         let delimiter = match starts_line {
             _ if is_reference(unquoted(line)) && unquoted(line) != line => None,
-            true => self.delimiter.or(line.contains('\t').then_some('\t')),
-            false => {
-                self.delimiter.or_else(|| DELIMITERS.into_iter().find(|&delimiter| line.contains(delimiter)))
-            }
+            true => known.or(line.contains('\t').then_some('\t')),
+            false => known.or_else(|| DELIMITERS.into_iter().find(|&delimiter| line.contains(delimiter))),
         };
         let cells = match delimiter {
             Some(delimiter) => cells(line.trim_matches(['[', ']']), delimiter),
@@ -167,6 +211,12 @@ fn without_comment(line: &str) -> &str {
     let is_comment =
         |&(at, _): &(usize, _)| line[..at].ends_with(is_blank) && !has_image_extension(&line[at + 1..]);
     line.match_indices('#').find(is_comment).map_or(line, |(at, _)| &line[..at])
+}
+
+/// `-1.png` has none.
+fn without_bullet(line: &str) -> &str {
+    let rest = line.strip_prefix(['-', '*']).filter(|rest| rest.starts_with(is_blank) || has_scheme(rest));
+    rest.or(line.strip_prefix('\u{2022}')).unwrap_or(line)
 }
 
 /// `uniq -c` puts a count first.

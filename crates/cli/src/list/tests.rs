@@ -107,3 +107,32 @@ fn a_sitemap_gives_its_pages_and_images_at_its_own_host() {
         assert!(matches!(try_read(text.as_bytes(), None), Err(Failure::File(text)) if text.contains(words)));
     }
 }
+
+#[test]
+fn a_title_is_no_header() {
+    let urls = "/img/a,b.png /c.jpg?crop=1,2,3,4&w=4 /d.jpg?ar=4,3&w=4 /w_9,h_9/e.jpg /f;v=1.jpg";
+    for title in
+        ["Spring sale, 2027", "Sale,2027", "Spring,summer", "Landing page, new", "Sale; new", "A | B"]
+    {
+        assert_eq!(read(format!("{title}\n{}", urls.replace(' ', "\n"))).0, urls, "{title}");
+    }
+    assert_eq!(
+        read("Spring sale, 2027\n/a?ar=4,3\nb.png?crop=1,2,3,4").0,
+        "/a?ar=4,3 /img/b.png?crop=1,2,3,4"
+    );
+    for table in [
+        "url,n\n/a,b.png",
+        "Adresse;Titel\n/a;x",
+        "Image URL, n\n/a,1",
+        "Bild, Titel\n/a, x",
+        "Page,2027\n/a,1",
+    ] {
+        assert!(read(table).0.split(' ').eq(["/a"]), "{table}");
+    }
+}
+
+#[test]
+fn a_bullet_needs_a_space() {
+    let (urls, _) = read("-a.png\n- b.png\n* /c.png\n--d.png\n- -e.png\n*f.png\n\u{2022}\tg.png");
+    assert_eq!(urls, "/img/-a.png /img/b.png /c.png /img/--d.png /img/-e.png /img/*f.png /img/g.png");
+}

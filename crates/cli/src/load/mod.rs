@@ -109,6 +109,9 @@ fn listed(input: &str, arguments: &Arguments) -> Result<Keys, Failure> {
     list.add(input, &arguments.server)?;
     let (entries, notes) = list.finish();
     notes.iter().for_each(warn);
+    if entries.is_empty() {
+        return Err(Failure::File(format!("{input} holds no URL of the host under test")));
+    }
     Ok(Keys::Listed(entries.into_iter().rev().map(|entry| entry.url).collect::<Vec<_>>().into()))
 }
 
@@ -161,7 +164,7 @@ fn start(target: &Target<'_>) -> Result<Report, Failure> {
     let fixtures: Vec<Fixture> = warmed.into_iter().map(|(fixture, _)| fixture).collect();
     let uncached = fixtures.iter().filter(|fixture| !fixture.is_cached);
     let notes =
-        uncached.map(|fixture| format!("{} is not cached, so it has no hits.", fixture.url)).collect();
+        uncached.map(|fixture| format!("{} is not cached, so it has no hits.", fixture.shown)).collect();
     let hits = steps::hits(target, &cached(&fixtures)).map_err(Failure::Server)?;
     Ok(Report {
         started,
@@ -193,7 +196,7 @@ fn first_cold(target: &Target<'_>, listed: Option<Keys>, report: &mut Report) ->
                 (fixture.cold_ms, fixture.cold_keys) = (time(&mould.key()), Some(how));
                 moulds.push(mould);
             }
-            Err(reason) => report.notes.push(format!("{} gives no cold keys: {reason}.", fixture.url)),
+            Err(reason) => report.notes.push(format!("{} gives no cold keys: {reason}.", fixture.shown)),
         }
     }
     (!moulds.is_empty()).then_some(Keys::Made(moulds))

@@ -99,7 +99,7 @@ impl Report {
                 fixture.cold_ms.map_or("-".into(), shown_millis),
             );
             row![
-                fixture.url,
+                fixture.shown,
                 fixture.media_type,
                 keys,
                 shown_bytes(fixture.bytes),

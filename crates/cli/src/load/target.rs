@@ -25,7 +25,11 @@ pub struct Target<'a> {
 /// One of the operator's URLs, as its first replica serves it from the cache.
 #[derive(Clone, Serialize)]
 pub struct Fixture {
+    #[serde(skip)]
     pub url: String,
+    /// Without its secrets, since a report is passed around.
+    #[serde(rename = "url")]
+    pub shown: String,
     pub media_type: String,
     pub bytes: u64,
     pub hit_ms: f64,
@@ -49,7 +53,7 @@ impl<'a> Target<'a> {
             url.and_then(urls::checked).map_err(|reason| Failure::Usage(format!("--metrics: {reason}")))?;
         let error = clients.iter().find_map(|client| Metrics::fetch(client, url.as_str()).err());
         if let Some(error) = error.as_ref().filter(|_| named.is_some()) {
-            return Err(Failure::Server(format!("{url}: {error}")));
+            return Err(Failure::Server(format!("{}: {error}", urls::masked(url.as_str()))));
         }
         Ok(Self { arguments, signer, clients, metrics_url: error.is_none().then(|| url.into()) })
     }
@@ -67,6 +71,7 @@ impl<'a> Target<'a> {
 
     /// Puts a URL into every replica's cache. Also gives the `Server` header.
     pub fn warm(&self, url: &str) -> Result<(Fixture, Option<String>), Failure> {
+        let shown = self.arguments.signing.scheme.masked(url);
         let get = |replica| {
             let at = self
                 .arguments
@@ -74,12 +79,13 @@ impl<'a> Target<'a> {
                 .replica_name(replica)
                 .map(|name| format!(" at {name}"))
                 .unwrap_or_default();
-            self.get(replica, url).map_err(|error| Failure::Server(format!("{url}{at}: {error}")))
+            self.get(replica, url).map_err(|error| Failure::Server(format!("{shown}{at}: {error}")))
         };
         (0..self.clients.len()).try_for_each(|replica| get(replica).map(drop))?;
         let (first, second) = (get(0)?, get(0)?);
         let fixture = Fixture {
             url: url.into(),
+            shown,
             media_type: second.media_type().into(),
             bytes: second.bytes,
             hit_ms: first.millis.min(second.millis),
