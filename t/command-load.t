@@ -46,7 +46,7 @@ limit_cold zone=cold;
 location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache_key $uri; }
 location /moved { return 302 /login?token=s3cret; }
 --- scenario
-my $page = "$ENV{TEST_NGINX_SERVROOT}/report.html";
+my $page = "$ENV{TEST_NGINX_SCRATCH}/report.html";
 for (['/a?w=20&token=s3cret&s3cret'], ['/b%3Fkey=s3cret?w=20'], [qw(/s3cret/w:20/plain/c.png --dialect imgproxy)]) {
     my ($path, @more) = @$_;
     my $run = coldgate('load', site() . $path, @main::QUICK, qw(--max-concurrency 1 -o), $page, @more);
