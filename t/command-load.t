@@ -151,10 +151,10 @@ for (['apart', '4 8 4 headers', 2], ['shielded', '4 4 0 headers', 1]) {
 location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; proxy_pass_header Server; limit_cold zone=cold; }
 --- scenario
 release(Server => '<img src=x id=smuggled>', 'Content-Type' => '</td><script id=smuggled>');
-is coldgate('load', site() . '/a?x=&lt;', @main::QUICK, qw(--max-concurrency 2 --report report.html))->status, 0;
+is coldgate('load', site() . '/a&lt;', @main::QUICK, qw(--max-concurrency 2 --report report.html))->status, 0;
 my $page = `chromium --headless --no-sandbox --disable-gpu --disable-background-networking --user-data-dir=$ENV{TEST_NGINX_SCRATCH}/chromium --dump-dom file://$ENV{TEST_NGINX_FILES}/report.html 2>/dev/null`;
 like $page, qr/was 2 at once/;
 cmp_ok scalar(() = $page =~ /<polyline points="\d/g), '>=', 4;
 like $page, qr{<dd>&lt;img src=x id=smuggled&gt;</dd>};
-like $page, qr{/a\?x=&amp;lt;};
+like $page, qr{/a&amp;lt;};
 unlike $page, qr/<(img|script|link)/;
