@@ -4,6 +4,7 @@ use warnings;
 
 use Coldgate;
 use Coldgate::Browser;
+use Coldgate::Watch ();
 run_suite();
 
 __DATA__
@@ -25,6 +26,7 @@ $page->emulate(1280, 'light');
 $page->visit('/status');
 ok $page->shows('.finding .title', qr/^Calm$/), 'calm at first';
 $page->photograph('calm');
+until_true('a calm second in the history', sub { pause(0.1); @{ Coldgate::Watch::zone()->{history}{time} } });
 
 my $markup = '<img src=x onerror=document.title=1></td>`"&amp;';
 get('/' . uri_escape($markup), Tenant => $markup);
