@@ -6,6 +6,7 @@ use std::num::NonZeroUsize;
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
+use std::thread;
 use std::time::Duration;
 
 use coldgate_imaging::{Accepted, Options, Pool, Settings, Stop};
@@ -151,10 +152,14 @@ impl Reply {
         if self.is_unwanted() {
             return true;
         }
-        let result =
-            catch_unwind(AssertUnwindSafe(|| make(Stop(&|| self.is_unwanted())))).unwrap_or_else(|_| {
-                Err((Problem::new(500, "The image could not be transformed."), "a panic".into()))
-            });
+        // Whatever their priorities, Linux may leave an event loop that has just woken behind this thread until its next tick.
+        let stop = || {
+            thread::yield_now();
+            self.is_unwanted()
+        };
+        let result = catch_unwind(AssertUnwindSafe(|| make(Stop(&stop)))).unwrap_or_else(|_| {
+            Err((Problem::new(500, "The image could not be transformed."), "a panic".into()))
+        });
         // A failed write means that the request has ended, so nobody is left to tell.
         result.transpose().map(|result| self.send(result, report)).is_some()
     }

@@ -3,7 +3,7 @@
 //! Left alone, glibc keeps up to 64 MB for each thread for ever, which `image_memory` knows nothing of.
 
 /// Enough for an everyday transform to find its buffers mapped already, which saves it a tenth of its time.
-const KEPT_BYTES: i32 = 32 << 20;
+const KEPT_BYTES: i32 = 16 << 20;
 
 #[cfg(target_env = "gnu")]
 fn keep_at_most(bytes: i32) {

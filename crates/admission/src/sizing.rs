@@ -18,9 +18,9 @@ pub fn transform_memory(memory: Option<u64>) -> u64 {
 /// The most that [`kept_decodes`] gives.
 pub const MAX_KEPT_DECODES: u64 = 1 << 30;
 
-/// The bytes of `image_memory` that kept decodes may take: for each core, a few photographs at all their widths.
+/// The bytes of `image_memory` that kept decodes may take: for each core, a photograph at all its widths.
 pub fn kept_decodes(image_memory: u64, cores: usize) -> u64 {
-    (cores as u64 * (32 << 20)).min(image_memory / 4).min(MAX_KEPT_DECODES)
+    (cores as u64 * (16 << 20)).min(image_memory / 4).min(MAX_KEPT_DECODES)
 }
 
 /// The memory that this process may use: the lowest limit of its cgroup (v1 or v2) and of those above it,

@@ -21,7 +21,7 @@ use crate::{Error, Stop};
 const BAND_ROWS: usize = 64;
 
 /// A pass goes through this many samples in the time that a [`Pace`] allows for one pixel.
-const SAMPLES_PER_PIXEL: usize = 32;
+const SAMPLES_PER_PIXEL: usize = 16;
 
 /// A picture that a decoder or another resize has scaled already must be left at least this much to shrink,
 /// or it comes out soft.

@@ -2,7 +2,7 @@
 
 use crate::Error;
 
-/// Asked, every few milliseconds of a transform's work, whether to give up. Asking may cost a system call.
+/// Asked, about every millisecond of a transform's work, whether to give up. Asking may cost a system call.
 #[derive(Clone, Copy)]
 pub struct Stop<'a>(pub &'a dyn Fn() -> bool);
 
@@ -22,8 +22,8 @@ pub(crate) struct Pace<'a> {
 }
 
 impl<'a> Pace<'a> {
-    /// The slower codecs take a few milliseconds for this many.
-    pub const PIXELS: usize = 1 << 18;
+    /// The quicker steps take a fifth of a millisecond for this many, and the slower codecs a few.
+    pub const PIXELS: usize = 1 << 17;
 
     pub fn new(stop: Stop<'a>) -> Self {
         Self { stop, done: 0 }
