@@ -81,6 +81,41 @@ for my $query ('source=/img/a.png', 'prefix=/img/') {
     is join(' ', @{ purge($query) }{qw(purged sources)}), '3 1', $query;
 }
 
+=== a prefix reaches what lies behind a rewrite, a regular expression or a dialect
+--- zone: slots=8
+--- config
+proxy_cache c; limit_cold zone=cold;
+location /rw/ { rewrite ^/rw/(\d+)/(.*)$ /pics/$2?w=$1 break; proxy_pass http://$TEST_NGINX_ORIGIN; image_transform on; }
+location ~ ^/t/(?<w>\d+)/(?<n>.+)$ { proxy_pass http://$TEST_NGINX_ORIGIN/many/$n; image_transform on; image_options w=$w; }
+location ~ ^/resize/(?<w>\d+|-)x(?<h>\d+|-)/(?<n>.+)$ { alias $TEST_NGINX_FILES/$n; image_transform files; image_options w=$w&h=$h; }
+location / { proxy_pass http://$TEST_NGINX_ORIGIN/base/; image_transform on; image_dialect imgproxy; }
+location = /purge { cold_purge token=secret; }
+--- scenario
+my $picture = png(48, 24, sub { 1, 2, 3, 255 });
+put('f.png', $picture);
+release(body => $picture);
+my @urls = qw(/rw/9/a.png /t/9/a.png /resize/9x9/f.png /insecure/w:9/plain/local:///d/a.png /insecure/w:9/plain/local:///e/a.png);
+my $cold = sub { join '', map { my $got = get($_); $got->status ne 200 ? '!' : $got->header('X-Cache') eq 'HIT' ? '.' : 'x' } @urls };
+is $cold->(), 'xxxxx';
+for (qw(/rw/=x....=1 /t/=.x...=1 /resize/=..x..=0 /insecure/=...xx=2 /insecure/w:9/=...xx=2 /insecure/w:9/plain/local:///d/=...x.=1
+    /e/=....x=1 /other/=.....=0)) {
+    my ($prefix, $reach, $sources) = split /=/;
+    my $before = fetches();
+    purge("prefix=$prefix");
+    is $cold->() . ' ' . (fetches() - $before), "$reach $sources", $prefix;
+}
+
+=== results lead to any number of sources
+--- http_config
+map $uri $file { ~^/t/(\d+)/a\.png$ $1.png; default none; }
+--- config
+location /t/ { proxy_pass http://$TEST_NGINX_ORIGIN/$file; proxy_cache c; limit_cold zone=cold; image_transform on; }
+location = /purge { cold_purge token=secret; }
+--- scenario
+release(body => png(4, 4, sub { 1, 2, 3, 255 }));
+get("/t/$_/a.png?w=2") for 1 .. 1100;
+is purge('prefix=/t/')->{sources}, 1100;
+
 === a source in flight, and a source that was missing
 --- config
 location /img/ { proxy_pass http://$TEST_NGINX_ORIGIN/; proxy_cache c; proxy_cache_lock on; limit_cold zone=cold; image_transform on; }

@@ -63,6 +63,61 @@ is purge('source=/host/a.json&source=/uri/a.json&prefix=/php/sub')->{purged}, 5;
 purge('prefix=/');
 is scalar(cache_files()), 0;
 
+=== a prefix reaches what lies behind a rewrite or a regular expression, and no other prefix does
+--- zone: slots=8
+--- config
+proxy_cache c; limit_cold zone=cold;
+rewrite ^/top/\d+/(.*)$ /plain/top/$1;
+rewrite ^/(.*)\.htm$ /$1.html;
+location /ver/ { rewrite ^/ver/\d+/(.*)$ /one/$1 break; proxy_pass http://$TEST_NGINX_ORIGIN; }
+location /uri/ { rewrite ^/uri/\d+/(.*)$ /two/$1 break; proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache_key $uri; }
+location /hop/ { rewrite ^/hop/\d+/(.*)$ /plain/hop/$1 last; }
+location /kind/ { rewrite ^/kind/(.*)\.(\w+)$ /three/$2/$1 break; proxy_pass http://$TEST_NGINX_ORIGIN; }
+location ~ ^/(?:assets|lib)/(.+\.(?:css|js))$ { proxy_pass http://$TEST_NGINX_ORIGIN/four/$1; }
+location /plain/ { proxy_pass http://$TEST_NGINX_ORIGIN; }
+location = /purge { cold_purge token=secret; }
+--- scenario
+my @urls = qw(/ver/1/a.js /ver/1/d/a.js /uri/1/a.js /hop/1/a.js /top/1/a.js /kind/a.js /assets/a.js /plain/d/a.js);
+my $cold = sub { join '', map { get($_)->header('X-Cache') eq 'HIT' ? '.' : 'x' } @urls };
+$cold->();
+for (qw(/ver/=xx...... /ve=xx...... /ver/1/d/=.x...... /uri/=..x..... /hop/=...x.... /top/=....x... /kind/=.....x..
+    /assets/=......x. /ass=......x. /plain/d/=.......x /other/=........)) {
+    my ($prefix, $reach) = split /=/;
+    purge("prefix=$prefix");
+    is $cold->(), $reach, $prefix;
+}
+like purge('prefix=/assets/')->{note}, qr/More may have been purged.*assets/;
+is purge('source=/ver/2/a.js')->{note}, undef;
+
+=== a proxy_pass that depends on more than the URL
+--- zone: slots=8
+--- http_config
+upstream one { server $TEST_NGINX_ORIGIN; }
+upstream two { server $TEST_NGINX_ORIGIN; }
+map $host $backend { default one; shop.test two; }
+map $host $whole { shop.test http://two; }
+--- config
+proxy_cache c; limit_cold zone=cold;
+location /map/ { proxy_pass http://$backend; }
+location /whole/ { proxy_pass $whole; }
+location /if/ { proxy_pass http://one; if ($http_x_alt) { proxy_pass http://two; } }
+location ~ ^/regex/ { proxy_pass http://one; if ($http_x_alt) { proxy_pass http://two; } }
+location /moved/ { rewrite ^/moved/(.*) /m/$1; if ($http_x_alt) { proxy_pass http://two; break; } proxy_pass http://one; break; }
+location /ref/ { valid_referers shop.test; if ($invalid_referer) { return 403; } set $bucket b1; proxy_pass http://one/$bucket$uri; }
+location ~ ^/cut/(?<rest>.+) { proxy_pass http://$backend/c/$rest; }
+location ~ ^/both/(?<rest>.+) { proxy_pass http://one/b/$backend/$rest; }
+location = /purge { cold_purge token=secret; }
+--- scenario
+for my $at (qw(map whole if regex moved ref cut both)) {
+    my @headers = (Host => 'shop.test', 'X-Alt' => 1, Referer => 'http://shop.test/');
+    my $cold = sub { join ' ', grep { get("/$at/$_", @headers)->header('X-Cache') ne 'HIT' } qw(a.js b.js) };
+    $cold->();
+    purge("source=/$at/a.js");
+    is $cold->(), 'a.js', "$at: a source";
+    purge("prefix=/$at/");
+    is $cold->(), 'a.js b.js', "$at: a prefix";
+}
+
 === a query or a host narrows it, and another server may do the purging
 --- http_config
 proxy_cache_path $TEST_NGINX_SERVROOT/other_cache levels=1:2 keys_zone=other:1m;
@@ -99,6 +154,8 @@ get($_) for '/s/film', '/s/film2';
 is purge('source=/s/film')->{purged}, 3;
 origin(sub { $_->answer_range('b' x 3000) });
 is substr(get('/s/film')->body, -1) . substr(get('/s/film2')->body, -1), 'ba';
+is purge('source=/s/film2&soft=1&over=1h')->{purged}, 3;
+is get('/s/film2')->body, 'b' x 3000, 'a soft purge leaves no slice of the old file';
 
 release(Vary => 'Accept-Language');
 get('/v/page', 'Accept-Language' => $_) for qw(de fr ja);

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_void};
 
 use super::pool::allocated;
 use super::sys::*;
-use super::{Conf, cache_zone, key_setting, module};
+use super::{Conf, cache_zone, key_setting, module, script};
 
 type HandlerFn = unsafe extern "C" fn(*mut ngx_http_request_t) -> ngx_int_t;
 
@@ -32,6 +32,8 @@ pub struct Caching {
     pub cache: Option<u64>,
     /// As it is written.
     pub key: Option<String>,
+    /// Its `proxy_pass`, if that has variables.
+    pub pass: Option<String>,
 }
 
 /// The upstream modules that this nginx has.
@@ -46,6 +48,8 @@ struct Upstream {
     module: *mut ngx_module_t,
     /// Where its configuration holds its `*_cache_key`.
     key_offset: Option<usize>,
+    /// Where it holds a `proxy_pass` with variables.
+    pass_offset: Option<usize>,
 }
 
 impl Upstreams {
@@ -63,7 +67,8 @@ impl Upstreams {
             }?;
             let key = Neighbour::with(conf, &format!("{name}_cache_key"));
             let key_offset = key.and_then(|key| key_setting::offset(conf, &key));
-            Some(Upstream { handler, module: neighbour.module, key_offset })
+            let pass_offset = (name == "proxy").then(|| script::pass_offset(conf, &neighbour)).flatten();
+            Some(Upstream { handler, module: neighbour.module, key_offset, pass_offset })
         };
         let [proxy, others @ ..] = ["proxy", "fastcgi", "uwsgi", "scgi", "grpc"].map(find);
         Self {
@@ -221,7 +226,7 @@ impl Neighbours<'_> {
 
     /// How `handler` caches here, if it does.
     pub fn caching(&self, upstreams: &Upstreams, handler: Handler) -> Option<Caching> {
-        let Upstream { module, key_offset, .. } = upstreams.find(handler.0)?;
+        let Upstream { module, key_offset, pass_offset, .. } = upstreams.find(handler.0)?;
         // SAFETY: such a module's configuration starts with its upstream's, and has a complex value at the offset.
         unsafe {
             let own = *slot::<ngx_http_upstream_conf_t>((*self.0.block()).loc_conf, *module);
@@ -229,6 +234,7 @@ impl Neighbours<'_> {
             (bits(own).cache() == 1).then(|| Caching {
                 cache: (*own).cache_zone.as_ref().map(|zone| cache_zone::id_of(bytes(zone.shm.name))),
                 key: (!key.data.is_null()).then(|| key.to_string()),
+                pass: pass_offset.and_then(|offset| script::pass(self.0, own.cast(), offset)),
             })
         }
     }

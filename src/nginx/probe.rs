@@ -1,7 +1,9 @@
 //! Finding out what nginx would do with a stranger who asked for a path.
 
 use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
+use super::pool::allocated;
 use super::source::anonymous_subrequest;
 use super::sys::*;
 use super::{Block, Exchange, Flow, Handler, Hooks, Request, Url};
@@ -75,7 +77,7 @@ impl<'r> Request<'r> {
         unsafe {
             (*probe.raw).loc_conf = location.location;
             let core = probe.core_conf();
-            let is_by_name = (*core).regex.is_null() && bits(core).named() == 0;
+            let is_by_name = (*core).regex.is_null() && bits(core).named() == 0 && bits(core).noname() == 0;
             let fits = match is_by_name {
                 true => question.path.starts_with(bytes((*core).name)),
                 false => (*core).alias == 0,
@@ -85,14 +87,59 @@ impl<'r> Request<'r> {
         }
     }
 
+    /// As `probe_in`, for any path: it is what a `rewrite` with `break` has made there.
+    pub fn probe_rewritten(self, question: Question<'_>) -> Option<Self> {
+        let location = question.server?;
+        let probe = self.pose(question)?;
+        // SAFETY: the subrequest is live, and the block is the running configuration's. With these flags nginx
+        // takes nothing off the path.
+        unsafe {
+            (*probe.raw).loc_conf = location.location;
+            bits(probe.raw).set_valid_location(0);
+            bits(probe.raw).set_valid_unparsed_uri(0);
+            ngx_http_finalize_request(probe.raw, DONE);
+        }
+        Some(probe)
+    }
+
+    /// The block that it is in.
+    pub fn block(self) -> Block {
+        // SAFETY: the request is live.
+        unsafe { Block { server: (*self.raw).srv_conf, location: (*self.raw).loc_conf } }
+    }
+
+    /// Lends this request for probes, and then frees them, which otherwise last as long as it does.
+    pub fn with_scratch(self, work: impl FnOnce(Request<'_>)) {
+        // SAFETY: the request is live, and no probe outlives `work`. Meanwhile it has a new pool, with copies of
+        // the arrays in which modules leave things. It is then put back as it was, so nothing points into that pool.
+        // The probes that it has posted are over, and need no turn.
+        unsafe {
+            let (r, main) = (self.raw, (*self.raw).main);
+            let (own, mains) = (r.read(), main.read());
+            let pool = allocated(ngx_create_pool(16 * 1024, (*(*r).connection).log));
+            ((*r).pool, (*main).pool) = (pool, pool);
+            ((*main).cleanup, (*main).posted_requests) = (std::ptr::null_mut(), std::ptr::null_mut());
+            (*r).variables = self.pool().copy(own.variables, (*self.core_main_conf()).variables.nelts);
+            (*r).ctx = self.pool().copy(own.ctx, ngx_http_max_module);
+            let outcome = catch_unwind(AssertUnwindSafe(|| work(self)));
+            while let Some(cleanup) = (*main).cleanup.as_ref() {
+                (*main).cleanup = cleanup.next;
+                cleanup.handler.into_iter().for_each(|handler| handler(cleanup.data));
+            }
+            ngx_destroy_pool(pool);
+            main.write(mains);
+            r.write(own);
+            outcome.unwrap_or_else(|panic| resume_unwind(panic));
+        }
+    }
+
     fn pose(self, Question { path, escaped, args, host, server }: Question<'_>) -> Option<Self> {
         let probe = anonymous_subrequest(self, self.pool().text(path), 0, (absorb, std::ptr::null_mut()))?;
         // SAFETY: the subrequest is in the live request's pool, and the block is the running configuration's.
         unsafe {
             let r = probe.raw;
-            if let Some(Block { server, .. }) = server {
-                let core: *mut ngx_http_core_srv_conf_t = *slot(server, &raw const ngx_http_core_module);
-                ((*r).srv_conf, (*r).loc_conf) = (server, (*(*core).ctx).loc_conf);
+            if let Some(Block { server, location }) = server.map(Block::whole_server) {
+                ((*r).srv_conf, (*r).loc_conf) = (server, location);
             }
             host.into_iter().for_each(|host| (*r).headers_in.server = self.pool().text(host));
             (*r).unparsed_uri = self.pool().text(escaped);

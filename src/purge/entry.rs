@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::target::{decoded, merged, split_query, split_server};
 
 /// What a path is relative to.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Realm {
     /// This nginx: the path is a request's, or one that a URL carries.
     Public,
@@ -19,6 +19,14 @@ pub enum Realm {
 }
 
 impl Realm {
+    /// For an origin whose name is not known.
+    pub const ANY_SERVER: &str = "*";
+
+    pub(super) fn includes(&self, other: &Self) -> bool {
+        self == other
+            || matches!((self, other), (Self::Origin(own), Self::Origin(_)) if own == Self::ANY_SERVER)
+    }
+
     /// `server` may have a scheme, which makes no difference.
     pub fn origin(server: &str) -> Self {
         Self::Origin(server.split_once("://").map_or(server, |(_, rest)| rest).to_ascii_lowercase())
@@ -104,6 +112,12 @@ impl Entry {
     pub fn source_path(key: &[u8], location: &str) -> String {
         let aliases = Self::read(0, key, &[location.into()]).aliases;
         aliases.iter().rev().find_map(|alias| alias.realm.qualified(&alias.path)).unwrap_or_default()
+    }
+
+    /// Whether its key has a `$slice_range`.
+    pub fn is_slice(&self) -> bool {
+        let is_range = |rest: &str| rest.starts_with(|it: char| it.is_ascii_digit());
+        self.kind == Kind::Other && self.key.split("bytes=").skip(1).any(is_range)
     }
 
     pub fn decoded_key(&self) -> &str {

@@ -8,11 +8,14 @@
 mod entry;
 mod news;
 mod pattern;
+mod regex;
 mod resolve;
 mod selector;
 mod target;
 mod walk;
 mod wanted;
+
+use std::cell::{OnceCell, RefCell};
 
 use crossbeam_channel::TryRecvError;
 use ctutils::CtEq;
@@ -21,6 +24,7 @@ use sha2::{Digest, Sha256};
 
 pub use self::entry::Entry;
 pub use self::news::{Blow, Lookout, NEWS_BYTES, wake_fills};
+use self::resolve::{Notes, Survey};
 pub use self::resolve::{Reach, Site, Sites};
 pub use self::selector::Selector;
 pub use self::walk::{Tally, Walks};
@@ -28,7 +32,7 @@ use self::wanted::Wanted;
 use crate::nginx::log::Level;
 use crate::nginx::{Code, Request, main_conf, process, seconds};
 
-/// How often a request looks whether its walk is done, in milliseconds.
+/// How often a request goes on with its survey, or looks whether its walk is done, in milliseconds.
 const ASK_EVERY: u64 = 5;
 
 /// The digest of a token. Comparing digests does not even tell its length.
@@ -63,25 +67,33 @@ pub fn serve(request: Request<'_>, token: &Token) -> Code {
         Ok(wanted) => wanted,
         Err(problem) => return refuse(request, 400, &problem),
     };
-    let main = main_conf().expect("a request has a configuration");
-    let sites = main.sites.borrow();
-    let (selector, note) = request.quietly(|| sites.resolve(request, &wanted));
     let (soft, started) = (wanted.soft, process::now());
-    let alone = |selector| {
-        Walks::of_this_worker(&sites, main.common().purges.bytes()).map(|walks| walks.start(selector))
-    };
-    let done = match crate::cluster::spread(selector).or_else(alone) {
-        Ok(done) => done,
-        Err(error) => return refuse(request, 500, &format!("The purge could not start: {error}.")),
-    };
-    request.answer_later(ASK_EVERY, move |request| match done.try_recv() {
-        Ok(tally) => Some(report(request, &tally, soft, process::now() - started, &note)),
-        Err(TryRecvError::Empty) => None,
-        Err(TryRecvError::Disconnected) => Some(refuse(request, 500, "The purge broke off.")),
+    let (survey, walk) = (RefCell::new(Survey::new(wanted)), OnceCell::new());
+    request.answer_later(ASK_EVERY, move |request| {
+        if walk.get().is_none() {
+            let main = main_conf().expect("a request has a configuration");
+            let sites = main.sites.borrow();
+            let (selector, notes) = request.quietly(|| survey.borrow_mut().go_on(request, &sites))?;
+            let alone = |selector| {
+                Walks::of_this_worker(&sites, main.common().purges.bytes()).map(|walks| walks.start(selector))
+            };
+            match crate::cluster::spread(selector).or_else(alone) {
+                Ok(done) => walk.get_or_init(|| (done, notes)),
+                Err(error) => {
+                    return Some(refuse(request, 500, &format!("The purge could not start: {error}.")));
+                }
+            };
+        }
+        let (done, notes) = walk.get()?;
+        match done.try_recv() {
+            Ok(tally) => Some(report(request, &tally, soft, process::now() - started, notes)),
+            Err(TryRecvError::Empty) => None,
+            Err(TryRecvError::Disconnected) => Some(refuse(request, 500, "The purge broke off.")),
+        }
     })
 }
 
-fn report(request: Request<'_>, tally: &Tally, soft: Option<u64>, millis: u64, note: &str) -> Code {
+fn report(request: Request<'_>, tally: &Tally, soft: Option<u64>, millis: u64, notes: &Notes) -> Code {
     let Tally { scanned, purged, sources, bytes, failed, failure, unspread, unreached } = tally;
     crate::service::note_purge(*purged);
     request
@@ -98,11 +110,18 @@ fn report(request: Request<'_>, tally: &Tally, soft: Option<u64>, millis: u64, n
         body["error"] = format!("Some files could not be read or changed, such as {failure}.").into();
     } else if let Some(unspread) = unspread {
         body["error"] = format!("This replica is purged. {unspread}").into();
-    } else if !unreached.is_empty() {
-        body["note"] =
-            format!("The purge is passed on to {} when it answers.", unreached.join(" and ")).into();
-    } else if *purged == 0 {
-        body["note"] = note.into();
+    } else {
+        let later = format!("The purge is passed on to {} when it answers.", unreached.join(" and "));
+        let later = (!unreached.is_empty()).then_some(later.as_str());
+        let own = if *purged == 0 {
+            later.is_none().then_some(notes.if_none.as_str())
+        } else {
+            notes.if_any.as_deref()
+        };
+        let note = later.into_iter().chain(own).collect::<Vec<_>>().join(" ");
+        if !note.is_empty() {
+            body["note"] = note.into();
+        }
     }
     send(request, if body.get("error").is_some() { 500 } else { 200 }, &body)
 }

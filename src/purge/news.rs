@@ -69,7 +69,8 @@ impl Lookout {
         let latest = zone().counter().load(SeqCst);
         let unread = Some(self.read.replace(latest)..latest).filter(|unread| !unread.is_empty())?;
         let entry = main_conf()?.sites.borrow().entry(cache.key().cache, &cache.key_text());
-        let blow = |selector: &Selector| if selector.soft.is_some() { Blow::Soft } else { Blow::Hard };
+        let blow =
+            |selector: &Selector| if selector.softness(&entry).is_some() { Blow::Soft } else { Blow::Hard };
         read(unread).iter().filter(|selector| selector.matches(&entry)).map(blow).max()
     }
 }

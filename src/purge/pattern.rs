@@ -24,7 +24,7 @@ const WORDS: [&str; 12] = [
     "is_args",
 ];
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Piece {
     Text(String),
     /// In any case, and with any port.
@@ -41,7 +41,7 @@ enum Piece {
 }
 
 /// The keys of one URL, or of all under a prefix.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Pattern {
     /// `None` is any.
     cache: Option<u64>,
@@ -63,15 +63,14 @@ pub struct Sought<'a> {
 }
 
 impl Pattern {
-    /// For the proxy module's own keys: `server`, and the URL that it is asked for.
+    /// For the proxy module's own keys: `server`, in which variables are wildcards, and the URL that it is asked for.
     pub fn by_default(server: &str, sought: Sought<'_>) -> Self {
-        Self::new(vec![Piece::Text(server.into())], true, Vec::new(), sought)
+        Self::new(pieces(&tokens(server), None), true, Vec::new(), sought)
     }
 
     /// For the keys that `template` makes. `$uri` may also be any of `rewritten`.
     pub fn by_template(template: &str, sought: Sought<'_>, rewritten: &[String]) -> Vec<Self> {
         let tokens = tokens(template);
-        let is_url = |name: &str| ["request_uri", "uri", "document_uri"].contains(&name);
         let has_url = tokens.iter().any(|token| token.is_ok_and(is_url));
         let mut patterns = Vec::new();
         for (at, name) in tokens.iter().enumerate().filter_map(|(at, token)| Some((at, token.ok()?))) {
@@ -174,9 +173,14 @@ impl Pattern {
 }
 
 /// The name of a variable, or else text.
-type Token<'t> = Result<&'t str, &'t str>;
+pub type Token<'t> = Result<&'t str, &'t str>;
 
-fn tokens(template: &str) -> Vec<Token<'_>> {
+/// Whether a variable holds the request's path.
+pub fn is_url(name: &str) -> bool {
+    ["request_uri", "uri", "document_uri"].contains(&name)
+}
+
+pub fn tokens(template: &str) -> Vec<Token<'_>> {
     let mut parts = template.split('$');
     let mut tokens = vec![Err(parts.next().unwrap_or_default())];
     for part in parts {

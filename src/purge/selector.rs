@@ -1,28 +1,35 @@
 //! Which entries a purge is for.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::entry::{Alias, Entry, Kind, Realm};
 use super::pattern::Pattern;
 use super::target::Narrowing;
 
-/// An image's source, or all under a prefix.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+/// An image's source, or all under a prefix. The order of the fields lets a set of them be searched by path.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Place {
+    pub is_prefix: bool,
+    /// Decoded.
+    pub path: String,
     /// The host that it was asked of. `None` is any.
     pub host: Option<String>,
     pub realm: Realm,
-    /// Decoded.
-    pub path: String,
-    pub is_prefix: bool,
     pub narrowing: Narrowing,
 }
 
 impl Place {
+    pub fn under(host: Option<String>, realm: Realm, start: &str) -> Self {
+        Self { is_prefix: true, path: start.into(), host, realm, narrowing: Narrowing::default() }
+    }
+
     /// The rest of the path of `alias`, if that lies here.
     fn rest_of<'a>(&self, entry: &Entry, alias: &'a Alias) -> Option<&'a str> {
         let rest = alias.path.strip_prefix(&self.path).filter(|rest| self.is_prefix || rest.is_empty())?;
-        let fits = self.realm == alias.realm && self.host.as_ref().is_none_or(|host| *host == entry.host);
+        let fits =
+            self.realm.includes(&alias.realm) && self.host.as_ref().is_none_or(|host| *host == entry.host);
         (fits && self.narrowing.admits(&alias.query)).then_some(rest)
     }
 }
@@ -34,8 +41,8 @@ pub struct Selector {
     pub takes_all: bool,
     /// Whether it leaves all but images' results alone.
     pub only_results: bool,
-    pub places: Vec<Place>,
-    pub patterns: Vec<Pattern>,
+    pub places: BTreeSet<Place>,
+    pub patterns: BTreeSet<Pattern>,
 }
 
 impl Selector {
@@ -77,7 +84,7 @@ impl Selector {
             return Vec::new();
         }
         let public = entry.aliases.iter().filter(|alias| alias.realm == Realm::Public);
-        let mut rests = public.flat_map(|alias| self.places.iter().filter_map(|it| it.rest_of(entry, alias)));
+        let mut rests = public.flat_map(|alias| self.near(alias).filter_map(|it| it.rest_of(entry, alias)));
         let Some(rest) = rests.next() else { return Vec::new() };
         let place = |alias: &Alias| {
             let start = alias.path.strip_suffix(rest).filter(|_| !rest.is_empty());
@@ -93,13 +100,20 @@ impl Selector {
     }
 
     fn covers(&self, entry: &Entry, alias: &Alias) -> bool {
-        self.places.iter().any(|place| place.rest_of(entry, alias).is_some())
+        self.near(alias).any(|place| place.rest_of(entry, alias).is_some())
     }
-}
 
-/// Adds an item to a list, unless it is there.
-pub fn add<T: PartialEq>(list: &mut Vec<T>, item: T) {
-    if !list.contains(&item) {
-        list.push(item);
+    /// The places with the path of `alias`, and the prefixes.
+    fn near(&self, alias: &Alias) -> impl Iterator<Item = &Place> {
+        let first = |is_prefix, path| Place { is_prefix, ..Place::under(None, Realm::Public, path) };
+        let exact = self.places.range(first(false, &alias.path)..);
+        exact
+            .take_while(|it| !it.is_prefix && it.path == alias.path)
+            .chain(self.places.range(first(true, "")..))
+    }
+
+    /// As `soft`, for one entry. A slice is removed instead: stale ones would be mixed with those of a new file.
+    pub fn softness(&self, entry: &Entry) -> Option<u64> {
+        self.soft.filter(|_| !entry.is_slice())
     }
 }

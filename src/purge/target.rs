@@ -76,7 +76,7 @@ pub fn split_query(target: &str) -> (&str, &str) {
 }
 
 /// The parameters that narrow a purge.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Narrowing(Vec<String>);
 
 impl Narrowing {

@@ -5,6 +5,7 @@
 //! announced again for results, and those that have been stored meanwhile are looked at once more.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fs::{self, DirEntry};
 use std::io::{self, ErrorKind};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -14,14 +15,12 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
 use super::entry::{Entry, Kind};
-use super::selector::{Place, Selector, add};
+use super::selector::{Place, Selector};
 use super::{Sites, news};
 use crate::nginx::{CacheFile, CacheStore, SharedBytes, process};
 
 /// How coarse the times of a file system may be.
 const SLACK: Duration = Duration::from_secs(2);
-/// Each is compared with every entry.
-const MOST_LESSONS: usize = 1000;
 /// The last close of a deleted file frees its blocks. That may wait for the disk, as under `discard`, which takes
 /// many such requests at a time.
 const CLOSERS: usize = 16;
@@ -51,7 +50,7 @@ impl Tally {
 struct Purge {
     selector: Selector,
     /// Sources that results have led to.
-    lessons: Vec<Place>,
+    lessons: BTreeSet<Place>,
     tally: Tally,
     done: Sender<Tally>,
 }
@@ -76,7 +75,7 @@ impl Walks {
     /// If the walk breaks off, the result is closed with nothing in it.
     pub fn start(&self, selector: Selector) -> Receiver<Tally> {
         let (done, result) = bounded(1);
-        drop(self.0.send(Purge { selector, lessons: Vec::new(), tally: Tally::default(), done }));
+        drop(self.0.send(Purge { selector, lessons: BTreeSet::new(), tally: Tally::default(), done }));
         result
     }
 }
@@ -188,13 +187,13 @@ impl Walker {
             if !selector.matches(&entry) {
                 continue;
             }
-            if pass.is_first && lessons.len() < MOST_LESSONS {
-                selector.lessons(&entry).into_iter().for_each(|place| add(lessons, place));
+            if pass.is_first {
+                lessons.extend(selector.lessons(&entry));
             }
-            let is_new =
-                pass.is_first || selector.soft.is_none() || !(file.is_softened() || file.expires_by(past));
-            is_removed |= selector.soft.is_none();
-            let purged = match selector.soft {
+            let soft = selector.softness(&entry);
+            let is_new = pass.is_first || soft.is_none() || !(file.is_softened() || file.expires_by(past));
+            is_removed |= soft.is_none();
+            let purged = match soft {
                 None => file.remove(cache),
                 // No result may be made of it again, and it is only fetched when one is.
                 Some(_) if entry.kind == Kind::Source => file.expire(past),
