@@ -107,6 +107,15 @@ impl Pattern {
         Self { cache: sought.cache, pieces, is_escaped: is_request_uri, narrowing: sought.narrowing.clone() }
     }
 
+    /// A text that is in every key that it matches, as it is or decoded.
+    pub fn telltale(&self) -> &str {
+        let path = self
+            .pieces
+            .iter()
+            .find_map(|piece| if let Piece::Path(path) = piece { Some(path) } else { None });
+        path.and_then(|path| path.rsplit('/').find(|segment| !segment.is_empty())).unwrap_or_default()
+    }
+
     pub fn matches(&self, entry: &Entry) -> bool {
         let key = if self.is_escaped { entry.decoded_key() } else { &entry.key };
         let may_fit = |piece: &Piece| match piece {

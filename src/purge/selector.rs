@@ -1,6 +1,7 @@
 //! Which entries a purge is for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +44,9 @@ pub struct Selector {
     pub only_results: bool,
     pub places: BTreeSet<Place>,
     pub patterns: BTreeSet<Pattern>,
+    /// The patterns by their telltales, as of the first match. One URL may have one for each of hundreds of servers.
+    #[serde(skip)]
+    pub(super) index: OnceLock<BTreeMap<String, Vec<Pattern>>>,
 }
 
 impl Selector {
@@ -71,7 +75,7 @@ impl Selector {
         match entry.kind {
             Kind::Source | Kind::Other if self.only_results => false,
             _ if self.takes_all => true,
-            Kind::Other => self.patterns.iter().any(|pattern| pattern.matches(entry)),
+            Kind::Other => self.likely_patterns(entry).any(|pattern| pattern.matches(entry)),
             Kind::Source | Kind::Result => entry.aliases.iter().any(|alias| self.covers(entry, alias)),
         }
     }
@@ -97,6 +101,18 @@ impl Selector {
             }
         };
         origins().map(place).collect()
+    }
+
+    fn likely_patterns(&self, entry: &Entry) -> impl Iterator<Item = &Pattern> {
+        let index = self.index.get_or_init(|| {
+            let mut index = BTreeMap::<_, Vec<_>>::new();
+            self.patterns
+                .iter()
+                .for_each(|it| index.entry(it.telltale().into()).or_default().push(it.clone()));
+            index
+        });
+        let is_in_key = |text: &str| entry.key.contains(text) || entry.decoded_key().contains(text);
+        index.iter().filter(move |(telltale, _)| is_in_key(telltale)).flat_map(|(_, patterns)| patterns)
     }
 
     fn covers(&self, entry: &Entry, alias: &Alias) -> bool {
