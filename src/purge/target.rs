@@ -1,8 +1,10 @@
 //! A URL that an operator names, and the forms in which URLs are compared.
 
-use percent_encoding::{CONTROLS, percent_decode_str, percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
+
+const IN_PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'?').add(b'#');
 
 /// A source, or a prefix of sources.
 #[derive(Clone, PartialEq)]
@@ -44,6 +46,11 @@ impl Target {
             query: url.query().unwrap_or_default().into(),
             is_prefix,
         })
+    }
+
+    /// The same at another path, which is given decoded.
+    pub fn at(&self, path: &str) -> Self {
+        Self { escaped: percent_encode(path.as_bytes(), IN_PATH).to_string(), ..self.clone() }
     }
 
     /// As nginx's `$uri` would have it.

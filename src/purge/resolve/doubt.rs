@@ -1,9 +1,7 @@
 //! What a probe cannot show. Its made-up name may not match a regular expression, and it has no client's headers.
 //! There a purge takes all that the configuration's text allows.
 
-use percent_encoding::utf8_percent_encode;
-
-use super::{EXTENSION, IN_PATH, MARK, Server, Site, Survey, cut, posed, question};
+use super::{EXTENSION, MARK, Server, Site, Survey, cut, posed, question};
 use crate::image::Supply;
 use crate::nginx::{Block, Request, Rewrite};
 use crate::purge::entry::Realm;
@@ -176,8 +174,7 @@ fn kept_start<'p>(rewrite: &Rewrite, prefix: &'p str) -> Option<&'p str> {
 }
 
 fn all_under(target: &Target, start: &str) -> Target {
-    let escaped = utf8_percent_encode(start, IN_PATH).to_string();
-    Target { escaped, query: String::new(), is_prefix: true, ..target.clone() }
+    Target { query: String::new(), is_prefix: true, ..target.at(start) }
 }
 
 fn literal_start(template: &str) -> &str {

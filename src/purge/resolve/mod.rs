@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use coldgate_imaging::Origin;
-use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use percent_encoding::percent_decode_str;
 
 use super::entry::{Entry, Realm};
 use super::pattern::{Pattern, Sought};
@@ -24,7 +24,6 @@ const MARK: &str = "coldgate-purge-mark";
 const EXTENSION: &str = "jpg";
 /// How long a survey may keep the event loop at a time.
 const TURN: Duration = Duration::from_millis(10);
-const IN_PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'?').add(b'#');
 
 /// How requests get into a location.
 #[derive(Clone, Copy, PartialEq)]
@@ -199,11 +198,10 @@ impl Survey {
         self.ask_server(request, server, target);
         let is_within = |site: &&Site| target.is_prefix && site.name.starts_with(&target.path());
         for site in server.sites.iter().filter(is_within).filter(|site| site.reach != Reach::Regex) {
-            let escaped = utf8_percent_encode(&site.name, IN_PATH).to_string();
-            let whole = Target { escaped, is_prefix: site.reach != Reach::Exact, ..target.clone() };
+            let whole = Target { is_prefix: site.reach != Reach::Exact, ..target.at(&site.name) };
             self.ask_server(request, server, &whole);
             self.take_location(&site.name, target);
-            self.ask_as_carried(request, site, &Target { escaped: "/".into(), ..target.clone() });
+            self.ask_as_carried(request, site, &target.at("/"));
         }
         server.sites.iter().for_each(|site| self.ask_as_carried(request, site, target));
     }
@@ -260,8 +258,7 @@ impl Survey {
                 && probe.path() != path
                 && let Some(rewritten) = &rewritten
             {
-                let escaped = utf8_percent_encode(rewritten, IN_PATH).to_string();
-                self.take_rewritten(request, site, &Target { escaped, ..target.clone() });
+                self.take_rewritten(request, site, &target.at(rewritten));
             }
             let located = located.as_deref().filter(|_| is_last);
             self.doubt_address(site, located, target, rewritten.as_slice());
