@@ -6,6 +6,9 @@
 # make install    and make uninstall  [PREFIX=/usr/local] [DESTDIR=] [MODULE_DIR=] [DOC_DIR=]
 # make deb        and make rpm: a package in target/dist  [PACKAGE_RELEASE=1]
 #
+# make soak                twenty minutes of traffic and harm  [SOAK=--short, or SOAK=--cap]
+# make fuzz                the parsers and the pipeline under libFuzzer  [FUZZ="SECONDS TARGET..."]
+# make test-memory         the suites in t/ under AddressSanitizer  [TESTS=]
 # make check-licences      cargo deny
 # make check-install       install the packages and a clone in scratch places, and serve an image from each
 # make check-nginx-build   build by nginx's --add-dynamic-module and --add-module
@@ -38,7 +41,7 @@ export DESTDIR
 export PACKAGE_RELEASE ?= 1
 
 .PHONY: build run test lint bench headers install uninstall deb rpm
-.PHONY: check-licences check-install check-nginx-build test-versions
+.PHONY: soak fuzz test-memory check-licences check-install check-nginx-build test-versions
 
 # The module is replaced by a rename: overwriting it would crash an nginx that has it loaded.
 # DESTDIR is kept from the codecs' CMake, which would install them under it in the middle of the build.
@@ -59,15 +62,30 @@ test: build
 	cargo test --release --locked
 	prove -j2 -I t/lib -I "$(TARGET)/test-nginx/usr/share/perl5" $(TESTS)
 
-lint: headers
+lint: headers $(VENV)/ready
 	cargo fmt --all --check
 	cargo clippy --release --locked --all-targets -- -D warnings
 	cd bench/score && cargo fmt --check && cargo clippy --locked --target-dir "$(TARGET)/bench/score" -- -D warnings
-	@scripts/install-missing.sh lint
-	@test -x "$(VENV)/bin/mypy" || { python3 -m venv "$(VENV)" && "$(VENV)/bin/pip" -q install ruff~=0.17.8 mypy~=2.5.0; }
-	"$(VENV)/bin/ruff" check --no-cache bench
-	"$(VENV)/bin/ruff" format --no-cache --check bench
+	"$(VENV)/bin/ruff" check --no-cache bench soak
+	"$(VENV)/bin/ruff" format --no-cache --check bench soak
 	"$(VENV)/bin/mypy" --strict --cache-dir "$(VENV)/cache" bench
+	MYPYPATH=bench "$(VENV)/bin/mypy" --strict --cache-dir "$(VENV)/cache" soak
+
+$(VENV)/ready: soak/requirements.txt Makefile
+	@scripts/install-missing.sh python
+	python3 -m venv "$(VENV)"
+	"$(VENV)/bin/pip" -q install ruff~=0.17.8 mypy~=2.5.0 -r soak/requirements.txt
+	@touch "$@"
+
+soak: build $(VENV)/ready
+	@scripts/fetch-stores.sh "$(TARGET)/servers"
+	PYTHONPATH=bench "$(VENV)/bin/python" soak/main.py $(SOAK)
+
+fuzz: headers
+	scripts/fuzz.sh $(FUZZ)
+
+test-memory: build
+	scripts/test-memory.sh $(TESTS)
 
 bench: build
 	@scripts/install-missing.sh bench

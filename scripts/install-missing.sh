@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: install-missing.sh build|test|lint|bench|deb|rpm|check-install
+# Usage: install-missing.sh build|test|python|bench|deb|rpm|check-install
 # Installs what is missing on Debian or Ubuntu. Elsewhere it names what is missing, and fails.
 set -euo pipefail
 packages=() names=()
@@ -32,7 +32,7 @@ need nasm nasm command -v nasm
 need meson meson command -v meson
 need ninja ninja-build command -v ninja
 need perl perl perl -MFile::Spec -MJSON::PP -MTAP::Harness -e1
-if [ "$1" = lint ]; then
+if [ "$1" = python ]; then
     need "Python with venv" python3-venv python3 -c 'import ensurepip'
 elif [ "$1" = bench ]; then
     need Python python3 command -v python3
