@@ -159,3 +159,12 @@ fn json_is_for_those_who_ask_for_it() {
             && !kind("text/html", "a&format=json")
     );
 }
+
+#[test]
+fn hundreds_of_cold_keys_each_count_once_however_their_requests_interleave() {
+    let mut server = Server::new();
+    for client in 0..3 {
+        (0..500).for_each(|number| server.request(number, client, Cause::Absent, Outcome::Passed));
+    }
+    assert_eq!(server.json()["totals"]["cold_keys"], 500);
+}
