@@ -1,10 +1,10 @@
 """A flood of huge sources, against default settings in a cgroup of two cores and 512 MiB."""
 
 import asyncio
+import gzip
 import itertools
 import os
 import random
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +20,13 @@ from servers import HOST
 from wants import Resized, Want
 
 MEMORY = 512 << 20
-CLIENTS, SECONDS = 40, 90
+CLIENTS, RUN = 40, 12
+# How the origin sends a source. A private one is held in memory, and a gzipped one twice.
+WAYS = {
+    "kept": {},
+    "private": {"Cache-Control": "private"},
+    "gzipped": {"Cache-Control": "private", "Content-Encoding": "gzip"},
+}
 
 
 @contextmanager
@@ -43,33 +49,41 @@ def confinement() -> Iterator[list[str]]:
 
 
 def wants(pictures: dict[str, Picture], lies: list[str], dice: random.Random) -> Iterator[Want]:
-    """Every one is cold."""
-    for number in itertools.count():
-        path = f"/{dice.choice(['kept', 'kept', 'private'])}/{number}"
-        if dice.random() < 0.5:
-            path += f"/{dice.choice(lies)}"
-            yield Want(url=f"/img{path}?w=400", statuses=(413, 415, 422))
-            continue
-        name, kind = dice.choice(list(pictures)), dice.choice(["jpeg", "jpeg", "webp", "png", "avif"])
-        width = dice.choice([200, 1280, 1280, 3840] + [SIZE[0]] * (kind != "avif"))
-        edit = dice.choice(["", "", "", "&blur=3", "&sharpen=1"])
-        yield Resized(
-            url=f"/img{path}/{name}?w={width}&fmt={kind}{edit}",
-            # On two cores, the slowest may run out of `image_timeout`.
-            statuses=(200, 413, 504),
-            source=pictures[name],
-            width=width,
-            media_type=f"image/{kind}",
-        )
+    """All are cold. Like ones come in runs, so that every slot holds the same worst case at once."""
+    numbers = itertools.count()
+    for way, name in itertools.product(WAYS, pictures):
+        kind = dice.choice(["jpeg", "jpeg", "webp", "png", "avif"])
+        for _ in range(RUN):
+            width = dice.choice([200, 1280, 1280, 3840] + [SIZE[0]] * (kind != "avif"))
+            edit = dice.choice(["", "", "", "&blur=3", "&sharpen=1"])
+            # A web-sized copy of a camera's JPEG must fit. On two cores, any may run out of `image_timeout`.
+            must_fit = name in ("photo.jpg", "heavy.jpg") and width <= 1280
+            yield Resized(
+                url=f"/img/{way}/{next(numbers)}/{name}?w={width}&fmt={kind}{edit}",
+                statuses=(200, 504) if must_fit else (200, 413, 504),
+                source=pictures[name],
+                width=width,
+                media_type=f"image/{kind}",
+            )
+        for lie in dice.choices(lies, k=RUN):
+            yield Want(url=f"/img/{way}/{next(numbers)}/{lie}?w=400", statuses=(413, 415, 422))
+
+
+def send(way: str, name: str, data: bytes) -> Resource:
+    if name.endswith(".gz"):
+        return Resource(data, WAYS[way] | {"Content-Encoding": "gzip"})
+    return Resource(gzip.compress(data, 0) if way == "gzipped" else data, WAYS[way])
 
 
 async def cap(seed: int) -> Judge:
     pictures, lies = real(Path(os.environ["COLDGATE"]).parents[1] / "soak/giants"), liars()
 
-    def find(path: str, _: dict[str, str]) -> Resource:
-        name = path.rsplit("/", 1)[1]
-        found = lies.get(name) or Resource(pictures[name].data)
-        return Resource(found.body, found.headers | ({"Cache-Control": "private"} if "/private/" in path else {}))
+    files = lies | {name: picture.data for name, picture in pictures.items()}
+    resources = {(way, name): send(way, name, data) for way in WAYS for name, data in files.items()}
+
+    def find(path: str, headers: dict[str, str]) -> Resource:
+        _, way, _, name = path.split("/")
+        return resources[way, name]
 
     dice, origin = random.Random(seed), Origin(find, seed)
     judge, peak, queue = Judge(origin), 0, wants(pictures, list(lies), dice)
@@ -79,11 +93,11 @@ async def cap(seed: int) -> Judge:
     async with origin.listening() as port:
         location = f"location /img/ {{ proxy_pass http://{HOST}:{port}/; image_transform on; }}"
         with confinement() as launcher, nginx(http, location, launcher) as proxy:
-            audience, end = Audience(proxy, judge, Counter(), dice), time.monotonic() + SECONDS
+            audience = Audience(proxy, judge, Counter(), dice)
 
             async def client() -> None:
-                while time.monotonic() < end:
-                    await audience.ask(next(queue), audience.http1)
+                for want in queue:
+                    await audience.ask(want, audience.http1, dice.uniform(0, 5) if dice.random() < 0.15 else None)
 
             flood = asyncio.gather(*(client() for _ in range(CLIENTS)))
             while not flood.done():

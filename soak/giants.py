@@ -6,13 +6,12 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from origin import Resource
 from pictures import Picture, draw, encode, make, mark_of
 
 SIZE = (8660, 5774)
 REAL: dict[str, tuple[str, str, dict[str, Any]]] = {
     "photo.jpg": ("JPEG", "RGB", {"quality": 85}),
-    "heavy.jpg": ("JPEG", "RGB", {"quality": 97, "grain": 0.2}),
+    "heavy.jpg": ("JPEG", "RGB", {"quality": 99, "grain": 0.2}),
     "progressive.jpg": ("JPEG", "RGB", {"progressive": True}),
     "progressive-444.jpg": ("JPEG", "RGB", {"progressive": True, "subsampling": 0}),
     "flat.png": ("PNG", "RGB", {"grain": 0}),
@@ -36,13 +35,13 @@ def real(folder: Path) -> dict[str, Picture]:
     return {name: Picture((folder / name).read_bytes(), SIZE, mark_of(number)) for number, name in enumerate(REAL)}
 
 
-def liars() -> dict[str, Resource]:
+def liars() -> dict[str, bytes]:
     """Each is there bare, and padded so that its length does not give it away."""
-    files = {"bomb.gz": Resource(gzip.compress(bytes(1 << 20)) * 1000, {"Content-Encoding": "gzip"})}
+    files = {"bomb.gz": gzip.compress(bytes(1 << 20)) * 1000}
     for side in (7000, 10_900, 16_000):
         for name, data in declaring(side).items():
-            files[f"{side}-{name}"] = Resource(data)
-            files[f"{side}-padded-{name}"] = Resource(data + bytes(4 << 20))
+            files[f"{side}-{name}"] = data
+            files[f"{side}-padded-{name}"] = data + bytes(4 << 20)
     return files
 
 

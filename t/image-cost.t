@@ -30,6 +30,23 @@ is tally(status => @clients), '200 x4';
 my @spans = sort { $a->[0] <=> $b->[0] } map { my ($end, $took) = split ' ', $_->header('X-Took'); [$end - $took, $end] } @clients;
 cmp_ok $spans[$_][0], '>', ($spans[ $_ - 1 ][0] + $spans[ $_ - 1 ][1]) / 2, 'one after another' for 1 .. 3;
 
+=== image_memory counts a source, and a gzipped one in both its forms
+--- http_config
+image_memory 30m;
+--- config
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; limit_cold zone=cold; image_transform on; }
+--- scenario
+my $padded = sample('badge.png') . "\0" x 18_000_000;
+gzip(\$padded, \my $stored, Level => 0);
+gzip(\$padded, \my $packed);
+for my $caching ('private', 'max-age=60') {
+    origin(sub {
+        my $body = { stored => $stored, packed => $packed }->{ $_->path =~ s{.*/}{}r };
+        $_->answer('Cache-Control' => $caching, $body ? (body => $body, 'Content-Encoding' => 'gzip') : (body => $padded));
+    });
+    is join(' ', map { get("/$caching/$_?w=8")->status } qw(bare packed stored)), '200 200 413';
+}
+
 === a transform stops when nobody waits for it or its time is up, and goes on for a follower
 --- config
 root $TEST_NGINX_FILES;

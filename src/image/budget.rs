@@ -33,12 +33,6 @@ pub struct Reservation {
     booking: Booking,
 }
 
-/// Why a source gets no row.
-pub enum Unbooked {
-    Barred,
-    Full,
-}
-
 impl Budget {
     /// Call it on the event loop.
     pub fn open(zone: SharedBytes, bytes: u64, cores: usize) -> Self {
@@ -59,16 +53,13 @@ impl Budget {
         self.with(|books| books.ledger.reserved() + books.shelf.bytes())
     }
 
-    /// Notes that this process is about to read a source.
-    pub fn book(&'static self, source: Suspect) -> Result<Reservation, Unbooked> {
+    /// `None` if the ledger is full.
+    pub fn book(&'static self) -> Option<Reservation> {
         let booking = self.with(|Books { ledger, now, .. }| {
             ledger.reap(process::is_alive, *now);
-            if ledger.is_barred(source, *now) {
-                return Err(Unbooked::Barred);
-            }
-            ledger.open(std::process::id(), source).ok_or(Unbooked::Full)
+            ledger.open(std::process::id())
         })?;
-        Ok(Reservation { budget: self, booking })
+        Some(Reservation { budget: self, booking })
     }
 
     /// Rungs only get what no transform has or waits for.
@@ -101,6 +92,17 @@ pub fn part_for(slot: usize) -> Range<u64> {
 }
 
 impl Reservation {
+    /// Notes that this process is about to decode a source, unless that has killed others.
+    pub fn may_decode(&self, source: Suspect) -> bool {
+        self.budget.with(|Books { ledger, now, .. }| {
+            let may = !ledger.is_barred(source, *now);
+            if may {
+                ledger.suspect(self.booking, source);
+            }
+            may
+        })
+    }
+
     /// Takes the memory if it is free, and otherwise a place in line.
     pub fn take(&self, bytes: u64) -> bool {
         let budget = self.budget;

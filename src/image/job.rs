@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::num::NonZeroUsize;
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::thread;
 use std::time::Duration;
 
@@ -20,6 +20,9 @@ use crate::nginx::{SharedBytes, allocator, process};
 
 /// nginx reads a response as fast as it can write it to disk, so this only frees a thread from a stuck worker.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// This much of a body is copied behind its head, so that an everyday result wakes nginx once.
+const FIRST_WRITE: usize = 256 << 10;
 
 static POOL: OnceLock<(Pool, Budget)> = OnceLock::new();
 
@@ -65,7 +68,8 @@ pub struct Report {
 }
 
 pub struct Job {
-    pub source: Source,
+    /// The order owns it. So one that is in memory goes with its request's slot, however long the job stays queued.
+    pub source: Weak<Source>,
     pub previous: Option<Previous>,
     pub options: Options,
     pub accepted: Accepted,
@@ -75,7 +79,6 @@ pub struct Job {
     pub is_shared: bool,
     pub settings: &'static Settings,
     pub max_bytes: u64,
-
     pub report: Arc<Report>,
 }
 
@@ -112,8 +115,11 @@ struct Task {
 impl coldgate_imaging::Job for Task {
     fn advance(&mut self, is_crowded: &dyn Fn() -> bool) -> bool {
         let Self { making, job, reply } = self;
+        let Some(source) = job.source.upgrade() else { return true };
         let is_done = reply.answer(&job.report, |stop| {
-            let made = making.advance(job, is_crowded, stop).map_err(|trouble| job.explain(trouble))?;
+            let made = making
+                .advance(job, &source, is_crowded, stop)
+                .map_err(|trouble| job.explain(&source, trouble))?;
             made.iter().filter(|_| job.is_shared).for_each(|made| _ = job.report.made.set(made.clone()));
             Ok(made)
         });
@@ -175,21 +181,22 @@ impl Reply {
         let ((head, body), mut socket) = (response(result, self.now), &self.socket);
         socket.set_nonblocking(false)?;
         socket.set_write_timeout(Some(WRITE_TIMEOUT))?;
-        // In one write, which wakes nginx once.
-        socket.write_all(&[head.as_bytes(), &body].concat())
+        let (start, rest) = body.split_at(body.len().min(FIRST_WRITE));
+        socket.write_all(&[head.as_bytes(), start].concat())?;
+        socket.write_all(rest)
     }
 }
 
 impl Job {
     /// Names the cause that lies in how the source came, and reports a source that is no good.
-    fn explain(&self, (problem, detail): Trouble) -> Trouble {
+    fn explain(&self, source: &Source, (problem, detail): Trouble) -> Trouble {
         let is_bad = matches!(problem.status, 413 | 415 | 422);
-        let (problem, detail) = match (problem.status, self.source.unknown_encoding()) {
+        let (problem, detail) = match (problem.status, source.unknown_encoding()) {
             (415, Some(name)) => (
                 Problem::new(502, "The origin gave no usable answer."),
                 format!("its source has Content-Encoding \"{name}\", which cannot be undone"),
             ),
-            (422, _) if !self.source.is_whole => (problem.fleeting(), detail),
+            (422, _) if !source.is_whole => (problem.fleeting(), detail),
             _ => (problem, detail),
         };
         if is_bad {

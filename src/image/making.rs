@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 use coldgate_imaging::ladder::Advice;
 use coldgate_imaging::{Error, Picture, Stop, Transform};
 
-use super::budget::{Budget, Reservation, Unbooked};
+use super::budget::{Budget, Reservation};
 use super::job::Job;
 use super::problem::Problem;
 use super::response::{Made, Previous};
 use super::sharer::Sharer;
-use super::source::{Loaded, Trouble};
+use super::source::{Loaded, Source, Trouble};
 
-/// How far a job has got. While it waits it holds no pixels and no source, since no memory is counted for it.
+/// How far a job has got. All that it reads or makes is reserved first, so while it waits it holds none of that.
 pub struct Making {
     budget: &'static Budget,
     /// When the job was queued, in seconds since 1970.
@@ -20,19 +20,29 @@ pub struct Making {
     /// That of the source, once it has been read.
     digest: Option<u128>,
     sharer: Option<Sharer>,
-    /// Its place in the line for memory, and the bytes that it waits for.
-    in_line: Option<(Reservation, u64)>,
+    /// Kept for its place in the line for memory, and in the end for the result until that has been sent.
+    reservation: Option<Reservation>,
+    /// The bytes that it has been in line for, until it next advances.
+    wanted: Option<u64>,
     took: Duration,
 }
 
 impl Making {
     pub fn new(budget: &'static Budget, now: u64) -> Self {
-        Self { budget, now, digest: None, sharer: None, in_line: None, took: Duration::ZERO }
+        Self {
+            budget,
+            now,
+            digest: None,
+            sharer: None,
+            reservation: None,
+            wanted: None,
+            took: Duration::ZERO,
+        }
     }
 
     pub fn is_ready(&self) -> bool {
-        match (&self.in_line, &self.sharer) {
-            (Some((reservation, bytes)), _) => reservation.take(*bytes),
+        match (self.reservation.as_ref().zip(self.wanted), &self.sharer) {
+            (Some((reservation, bytes)), _) => reservation.take(bytes),
             (None, Some(sharer)) => sharer.advice() != Advice::Wait,
             (None, None) => true,
         }
@@ -42,26 +52,68 @@ impl Making {
     pub fn advance(
         &mut self,
         job: &Job,
+        source: &Source,
         is_crowded: &dyn Fn() -> bool,
         stop: Stop<'_>,
     ) -> Result<Option<Made>, Trouble> {
-        let loaded = job.source.load(job.max_bytes)?;
-        let (lifetime, digest) = (job.source.lifetime, loaded.digest);
+        let full =
+            || (Problem::new(503, "Too many images are being transformed."), "too many transforms".into());
+        let reservation = self.reservation.take().or_else(|| self.budget.book()).ok_or_else(full)?;
+        let has_memory = self.wanted.take().is_some();
+        if !has_memory && !self.reserve(&reservation, source.memory(job.max_bytes)) {
+            self.reservation = Some(reservation);
+            return Ok(None);
+        }
+        let made = self.make(job, source, &reservation, is_crowded, stop)?;
+        self.reservation = (made.is_some() || self.wanted.is_some()).then_some(reservation);
+        Ok(made)
+    }
+
+    /// False if it has to wait in line. More than there is counts as all of it.
+    fn reserve(&mut self, reservation: &Reservation, bytes: u64) -> bool {
+        self.wanted = Some(bytes.min(self.budget.bytes)).filter(|&bytes| !reservation.take(bytes));
+        self.wanted.is_none()
+    }
+
+    fn make(
+        &mut self,
+        job: &Job,
+        source: &Source,
+        reservation: &Reservation,
+        is_crowded: &dyn Fn() -> bool,
+        stop: Stop<'_>,
+    ) -> Result<Option<Made>, Trouble> {
+        let loaded = source.load(job.max_bytes)?;
+        let (lifetime, digest, for_source) =
+            (source.lifetime, loaded.digest, source.memory(loaded.bytes().len() as u64));
         // A file under `root` may be overwritten while its job waits.
         let is_new = self.digest.replace(digest) != Some(digest);
         job.report.source_bytes.get_or_init(|| loaded.bytes().len());
         if let Some(Previous { media_type, body, .. }) =
             job.previous.as_ref().filter(|old| old.source == digest)
-            && let Ok(bytes) = body.to_vec()
         {
-            return Ok(Some(Made { media_type: media_type.clone(), bytes, lifetime, source: Some(digest) }));
+            if !self.reserve(reservation, for_source + body.size()) {
+                return Ok(None);
+            }
+            if let Ok(bytes) = body.to_vec() {
+                return Ok(Some(Made {
+                    media_type: media_type.clone(),
+                    bytes,
+                    lifetime,
+                    source: Some(digest),
+                }));
+            }
         }
 
-        let reservation =
-            self.in_line.take().map_or_else(|| book(self.budget, digest), |(held, _)| Ok(held))?;
+        if !reservation.may_decode(digest.to_ne_bytes()) {
+            return Err((
+                Problem::new(422, "The source image is refused for now, because it may crash its decoder."),
+                "two workers died while decoding its source, which is refused for ten minutes".into(),
+            ));
+        }
         let mut transform =
             Transform::open(loaded.bytes(), &job.options, job.accepted, job.settings).map_err(trouble)?;
-        let needed = transform.memory() + loaded.bytes().len() as u64;
+        let needed = transform.memory() + for_source;
         if needed > self.budget.bytes {
             let text = format!("The image needs {} MB of memory, above the limit.", needed.div_ceil(1 << 20));
             return Err((Problem::new(413, &text), format!("{text} (\"image_memory\")")));
@@ -80,14 +132,13 @@ impl Making {
             _ => {}
         }
         let more = self.sharer.as_ref().zip(advice).map_or(0, |(sharer, advice)| sharer.memory(advice));
-        let needed = transform.memory() + loaded.bytes().len() as u64 + more;
+        let needed = transform.memory() + for_source + more;
         if needed > self.budget.bytes {
             // It fits alone, so it starts over that way.
             self.sharer = None;
             return Ok(None);
         }
-        if !reservation.take(needed) {
-            self.in_line = Some((reservation, needed));
+        if !self.reserve(reservation, needed) {
             return Ok(None);
         }
 
@@ -123,18 +174,6 @@ impl Making {
         self.sharer = None;
         transform.finish(rung, stop).map(Some)
     }
-}
-
-fn book(budget: &'static Budget, digest: u128) -> Result<Reservation, Trouble> {
-    budget.book(digest.to_ne_bytes()).map_err(|unbooked| match unbooked {
-        Unbooked::Barred => (
-            Problem::new(422, "The source image is refused for now, because it may crash its decoder."),
-            "two workers died while decoding its source, which is refused for ten minutes".into(),
-        ),
-        Unbooked::Full => {
-            (Problem::new(503, "Too many images are being transformed."), "too many transforms".into())
-        }
-    })
 }
 
 fn trouble(error: Error) -> Trouble {

@@ -1,6 +1,6 @@
 //! One request for an image, from its URL to the job that answers it.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::os::unix::net::UnixStream;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -32,7 +32,8 @@ pub struct Order {
     deadline: Cell<u64>,
     fetch: OnceCell<Rc<Fetch>>,
     report: OnceCell<Arc<Report>>,
-    awaits_pool: Cell<bool>,
+    /// While the pool has a job of it.
+    source: RefCell<Option<Arc<Source>>>,
     is_shared: Cell<bool>,
     /// An expired result from a shared store.
     previous: Cell<Option<Previous>>,
@@ -90,7 +91,7 @@ impl Order {
             deadline: 0.into(),
             fetch: OnceCell::new(),
             report: OnceCell::new(),
-            awaits_pool: false.into(),
+            source: None.into(),
             is_shared: false.into(),
             previous: None.into(),
         })
@@ -168,7 +169,7 @@ impl Order {
             && seat.is_some_and(Seat::has_long_queue);
         let report = self.report.get_or_init(Arc::default);
         let job = source.map(|source| Job {
-            source,
+            source: Arc::downgrade(self.source.borrow_mut().insert(source.into())),
             previous: Previous::of(exchange).or(self.previous.take()),
             is_shared: self.is_shared.get(),
             options: self.wish.reading.options.clone(),
@@ -176,10 +177,8 @@ impl Order {
             is_degraded,
             settings: &self.rule.settings,
             max_bytes: self.rule.max_bytes,
-
             report: Arc::clone(report),
         });
-        self.awaits_pool.set(job.is_ok());
         match job::submit(job, report) {
             Ok(socket) => Progress::Submitted(socket, self.deadline.get().saturating_sub(process::now())),
             Err(error) => {
@@ -193,7 +192,7 @@ impl Order {
 
     /// Whether the pool has a job of it, and has yet to answer.
     pub fn awaits_pool(&self) -> bool {
-        self.awaits_pool.get()
+        self.source.borrow().is_some()
     }
 
     /// Acts on what the job has to tell, now that its response has arrived. The result is for the meter.
@@ -216,7 +215,7 @@ impl Order {
         if let (Some(&is_remembered), Some(source)) = (report.bad_source.get(), exchange.source()) {
             Fetch::discredit(source, is_remembered);
         }
-        match (self.awaits_pool.take(), report.error.get()) {
+        match (self.source.take().is_some(), report.error.get()) {
             (false, _) => None,
             (true, Some(_)) => Some(Event::TransformFailure),
             (true, None) => Some(Event::Transform {

@@ -19,6 +19,9 @@ use crate::nginx::Extent;
 /// A thread keeps no larger source between jobs, since `image_memory` does not count it.
 const MAX_KEPT_BYTES: usize = 8 << 20;
 
+/// Deflate codes at most 258 bytes in two bits.
+const MAX_INFLATION: u64 = 1032;
+
 pub enum Bytes {
     Memory(Vec<u8>),
     /// In the cache, or under `root`.
@@ -26,6 +29,13 @@ pub enum Bytes {
 }
 
 impl Bytes {
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Memory(bytes) => bytes.len() as u64,
+            Self::File(extent) => extent.range.end - extent.range.start,
+        }
+    }
+
     pub fn to_vec(&self) -> io::Result<Vec<u8>> {
         match self {
             Self::Memory(bytes) => Ok(bytes.clone()),
@@ -102,6 +112,11 @@ impl Loaded<'_> {
 }
 
 impl Source {
+    /// The bytes that `load` takes, if it gives a file of `len`.
+    pub fn memory(&self, len: u64) -> u64 {
+        self.bytes.size() + if self.is_gzipped() { len.min(self.bytes.size() * MAX_INFLATION) } else { 0 }
+    }
+
     /// The image file, of at most `max_bytes`.
     pub fn load(&self, max_bytes: u64) -> Result<Loaded<'_>, Trouble> {
         let Extent { file, range } = match &self.bytes {
@@ -111,7 +126,7 @@ impl Source {
                 return Ok(Loaded { digest: xxh3_128(&bytes), content: Content::Memory(bytes) });
             }
         };
-        if range.end - range.start > max_bytes {
+        if self.bytes.size() > max_bytes {
             return Err((Problem::too_large(max_bytes), String::new()));
         }
         let unreadable = |error: io::Error| (Problem::unreadable(), error.to_string());

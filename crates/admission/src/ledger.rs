@@ -30,6 +30,7 @@ pub struct Booking {
 struct Row {
     /// Zero if unused. Otherwise the order of arrival.
     serial: u64,
+    /// Zeroes until it is known.
     source: Suspect,
     held: u64,
     /// While it waits. It is not decoding then.
@@ -65,14 +66,21 @@ impl<'a> Ledger<'a> {
         self.record(source, now).is_some_and(|at| self.records[at].deaths >= DEATHS_TO_BAR)
     }
 
-    /// Notes that `owner` is about to read a source. `None` if every row is in use.
-    pub fn open(&mut self, owner: u32, source: Suspect) -> Option<Booking> {
+    /// A row for a transform of `owner`. `None` if every row is in use.
+    pub fn open(&mut self, owner: u32) -> Option<Booking> {
         let index = self.rows.iter().position(|row| row.serial == 0)?;
         *self.serial += 1;
-        self.rows[index] = Row { source, owner: owner.into(), ..Row::zeroed() };
+        self.rows[index] = Row { owner: owner.into(), ..Row::zeroed() };
         compiler_fence(SeqCst);
         self.rows[index].serial = *self.serial;
         Some(Booking { index, serial: *self.serial })
+    }
+
+    /// Notes the source that a booking is about to decode.
+    pub fn suspect(&mut self, booking: Booking, source: Suspect) {
+        if self.rows[booking.index].serial == booking.serial {
+            self.rows[booking.index].source = source;
+        }
     }
 
     /// Reserves `bytes` of `budget`, or else holds the booking's place in line. It may pass an earlier booking
@@ -121,7 +129,7 @@ impl<'a> Ledger<'a> {
         owners.sort_unstable();
         owners.dedup();
         for owner in owners.into_iter().filter(|&owner| !is_alive(owner as u32)) {
-            let was_reading = |row: &&Row| row.owner == owner && row.wanted == 0;
+            let was_reading = |row: &&Row| row.owner == owner && row.wanted == 0 && row.source != [0; 16];
             let mut sources: Vec<Suspect> = self.in_use().filter(was_reading).map(|row| row.source).collect();
             // Several sizes of one source are still one death.
             sources.sort_unstable();

@@ -1,6 +1,6 @@
 //! Memory reservations, and sources that kill their readers.
 
-use coldgate_admission::Ledger;
+use coldgate_admission::{Booking, Ledger, Suspect};
 
 const BUDGET: u64 = 100;
 
@@ -8,10 +8,16 @@ fn with_ledger(test: impl FnOnce(&mut Ledger<'_>)) {
     test(&mut Ledger::new(bytemuck::cast_slice_mut(&mut [0_u64; 2048])));
 }
 
+fn decoding(ledger: &mut Ledger<'_>, owner: u32, source: Suspect) -> Booking {
+    let booking = ledger.open(owner).unwrap();
+    ledger.suspect(booking, source);
+    booking
+}
+
 #[test]
 fn small_work_passes_large_work_only_if_that_costs_it_nothing() {
     with_ledger(|ledger| {
-        let [running, large, small, another] = [(); 4].map(|()| ledger.open(1, [0; 16]).unwrap());
+        let [running, large, small, another] = [(); 4].map(|()| ledger.open(1).unwrap());
         assert!(ledger.reserve(running, 40, BUDGET));
         assert!(!ledger.reserve(large, 80, BUDGET));
         assert!(ledger.reserve(small, 15, BUDGET));
@@ -32,7 +38,7 @@ fn the_budget_holds_and_everyone_gets_a_turn() {
         for step in 0..20_000 {
             if waiting.len() + running.len() < 8 {
                 let bytes = if random.u8(..10) == 0 { random.u64(50..=BUDGET) } else { random.u64(1..20) };
-                waiting.push((ledger.open(1, [0; 16]).unwrap(), bytes, step));
+                waiting.push((ledger.open(1).unwrap(), bytes, step));
             }
             random.shuffle(&mut waiting);
             waiting.retain(|&(booking, bytes, since)| {
@@ -57,8 +63,7 @@ fn two_deaths_bar_a_source_for_ten_minutes() {
     with_ledger(|ledger| {
         for (owner, now) in [(1, 0), (2, 1000)] {
             assert!(!ledger.is_barred(killer, now));
-            let [first, _, blocked] =
-                [killer, killer, waiter].map(|source| ledger.open(owner, source).unwrap());
+            let [first, _, blocked] = [killer, killer, waiter].map(|source| decoding(ledger, owner, source));
             assert!(ledger.reserve(first, BUDGET, BUDGET), "the dead one's memory is free");
             assert!(!ledger.reserve(blocked, 1, BUDGET));
             ledger.reap(|_| false, now);
@@ -73,7 +78,7 @@ fn two_deaths_bar_a_source_for_ten_minutes() {
 fn an_orderly_exit_blames_nobody() {
     with_ledger(|ledger| {
         for owner in 1..4 {
-            ledger.open(owner, [1; 16]);
+            decoding(ledger, owner, [1; 16]);
             ledger.close_all(owner);
             ledger.reap(|_| false, 0);
         }

@@ -27,7 +27,8 @@ impl Recent {
     /// A newcomer takes the cell of its bucket that expires first.
     pub fn insert(&mut self, hash: u64, until: Millis) {
         let bucket = self.0[hash as usize % BUCKETS].iter_mut();
-        *bucket.min_by_key(|cell| (cell.hash != hash, cell.until)).expect("it has cells") = Cell { hash, until };
+        *bucket.min_by_key(|cell| (cell.hash != hash, cell.until)).expect("it has cells") =
+            Cell { hash, until };
     }
 
     pub fn members(&self, now: Millis) -> impl Iterator<Item = u64> {
