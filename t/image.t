@@ -255,3 +255,14 @@ location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; limit_cold zon
 --- scenario
 until_true('the limits to be logged', sub { error_log('limit_cold_zone') == 2 });
 is join(' ', map { /"(\w+)".*wait=(\w+)/ } error_log('limit_cold_zone')), 'cold 15000ms plain 5000ms';
+
+=== a client's text in a value of image_options adds no option, and a variable on its own may hold several
+--- config
+location ~ ^/(?<size>[^/]+)/ {
+    set $more 'h=10&fmt=webp';
+    proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; limit_cold zone=cold; image_transform on; image_options w=$size&$more;
+}
+--- scenario
+release(body => sample('badge.png'));
+is shape(get('/20/a.png')), 'webp 20x10';
+is get('/20%26fmt=png/a.png')->status, 400;

@@ -1,12 +1,13 @@
 //! The image directives that take more than one plain value.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
-use coldgate_imaging::{Format, Grammar, Params, Placement, Quality, SourceParams, Watermark};
+use coldgate_imaging::{Format, Params, Placement, Quality, SourceParams, Watermark};
 
 use super::Placed;
 use super::words::{Outcome, Parameters, items, one_of, percent, secret, store, valid};
-use crate::image::Supply;
+use crate::image::{Preset, Supply};
 use crate::nginx::Conf;
 
 pub fn transform(conf: &Conf, words: &[&str]) -> Outcome {
@@ -39,12 +40,8 @@ pub fn quality(conf: &Conf, words: &[&str]) -> Outcome {
 
 pub fn options(conf: &Conf, words: &[&str]) -> Outcome {
     let text = words[0].trim_start_matches('?');
-    // What has no variable can be checked now, and not with every request.
-    let constant: Vec<&str> = text.split('&').filter(|pair| text != "off" && !pair.contains('$')).collect();
-    Grammar::check_preset(constant.join("&").as_bytes())
-        .map_err(|bad| format!("invalid value \"{text}\" ({bad})"))?;
-    let template = (text != "off").then(|| valid(text, conf.template(text))).transpose()?;
-    store(conf, &conf.location().image_options, template)
+    let parse = || Preset::parse(conf, text).map_err(|bad| format!("invalid value \"{text}\" ({bad})"));
+    store(conf, &conf.location().image_options, (text != "off").then(parse).transpose()?.map(Rc::new))
 }
 
 pub fn widths(conf: &Conf, words: &[&str]) -> Outcome {

@@ -47,7 +47,7 @@ pub fn reader(conf: &Conf) -> Result<Reader, String> {
     let (own, neighbours) = (conf.location(), Neighbours(conf));
     Ok(Reader {
         grammar: grammar(own)?,
-        preset: own.image_options.get().copied().flatten(),
+        preset: own.image_options.get().cloned().flatten(),
         formats: own.image_formats.get().cloned().unwrap_or(Settings::default().formats),
         location: neighbours.location().unwrap_or_default(),
         is_prefix: neighbours.is_chosen_by_name(),

@@ -25,7 +25,7 @@ pub use self::directives::DIRECTIVES;
 pub use self::plan::{Plan, merge};
 use crate::cluster::{Cluster, Counts};
 use crate::gate::Zone;
-use crate::image::{Reader, Supply};
+use crate::image::{Preset, Reader, Supply};
 use crate::meter::Meter;
 use crate::nginx::log::Level;
 use crate::nginx::{Conf, Guards, SharedFlags, SharedZone, Template, Tls, Upstreams, wakeup};
@@ -172,7 +172,7 @@ location_conf! {
     image_timeout: u64,
     image_cache_valid: u64,
     image_dialect: Dialect,
-    image_options: Option<Template>,
+    image_options: Option<Rc<Preset>>,
     image_widths: Vec<u32>,
     image_params: Params,
     image_source_params: SourceParams,

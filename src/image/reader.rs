@@ -1,11 +1,13 @@
 //! Reading a request by its location's dialect. Any location can, for the sake of `$image_key`.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use coldgate_imaging::{Accepted, Asked, Format, Grammar, Origin, Reading, Rejection};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 
-use crate::nginx::{Request, Template, Url, process};
+use super::Preset;
+use crate::nginx::{Request, Url, process};
 
 /// What must be escaped for a decoded path to decode to itself again.
 const IN_PATH: &AsciiSet = &CONTROLS.add(b'%').add(b'?').add(b'#');
@@ -14,7 +16,7 @@ const IN_PATH: &AsciiSet = &CONTROLS.add(b'%').add(b'?').add(b'#');
 pub struct Reader {
     pub grammar: Grammar,
     /// `image_options`.
-    pub preset: Option<Template>,
+    pub preset: Option<Rc<Preset>>,
     pub formats: Vec<Format>,
     pub location: String,
     /// Whether every path that leads here starts with `location`.
@@ -45,7 +47,7 @@ impl Reader {
             path: &request.original_path().map_or_else(rewritten, Cow::Borrowed),
             prefix: if self.is_prefix { self.location.as_bytes() } else { &[] },
             query: request.args(),
-            preset: self.preset.map(|preset| preset.evaluate(request)),
+            preset: self.preset.as_ref().map(|preset| preset.evaluate(request)).as_deref(),
             header: &|name| request.headers().get(name),
             now,
         })?;
