@@ -20,7 +20,7 @@ pub fn guard_errors(request: Request<'_>) {
             // Only an error leads out of an image location.
             true => is_error || !exchange.is_current(),
             // An `error_page` may have got a good answer from another origin.
-            false => is_error && visit.has_failed(),
+            false => is_error && visit.is_unanswered(),
         })
     };
     if request.has_no_store_pinned() || Exchange::all(request).any(is_spoilt) {

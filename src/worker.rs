@@ -9,7 +9,7 @@ use coldgate_admission::sizing;
 
 use crate::config::MainConf;
 use crate::nginx::log::{self, Level};
-use crate::nginx::{Event, main_conf, process, wakeup};
+use crate::nginx::{Event, main_conf, process, unmet, wakeup};
 use crate::{cluster, image};
 
 /// How often to look for workers that have died. One of an old generation has no successor to notice.
@@ -23,6 +23,7 @@ pub fn start(main: &MainConf) -> io::Result<()> {
     if !main.is_used() {
         return Ok(());
     }
+    unmet::install();
     let cores = main.cores.get().copied().unwrap_or(NonZeroUsize::MIN);
     let memory = sizing::memory_limit(|path: &Path| std::fs::read_to_string(path).ok());
     if let Some(ledger) = main.ledger.get() {

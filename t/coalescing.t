@@ -259,3 +259,40 @@ await_active(10);
 release('X-Accel-Expires' => '@' . (time - 1));
 is tally(body => @clients), '/playlist v1 x10';
 is get('/playlist')->body, '/playlist v2', 'but no later request does';
+
+=== a fill survives its own client's 412 or 416
+--- config
+proxy_cache c;
+proxy_cache_lock on;
+limit_cold zone=cold;
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; }
+location /page/ { proxy_pass http://$TEST_NGINX_ORIGIN; error_page 412 416 /stub; }
+location /image/ { proxy_pass http://$TEST_NGINX_ORIGIN; image_transform on; }
+--- expected_alert: stalled cache updating
+--- scenario
+# That alert is bare nginx's too, after an error_page for its 412.
+my @answer = (body => 'x' x 100_000, ETag => '"a"', 'Accept-Ranges' => 'bytes');
+for ([412, 'If-Match' => '"b"'], [412, 'If-Unmodified-Since' => 'Mon, 01 Jan 2001 00:00:00 GMT'], [416, Range => 'bytes=999999-']) {
+    my ($status, @unmet) = @$_;
+    my $path = "/$unmet[0]";
+    hold();
+    my $leader = park($path, @unmet, keep => 1);
+    my @followers = crowd(5, $path);
+    await_active(6);
+    (my $fetch = await_held(1))->answer(@answer, upto => 1);
+    is $leader->status, $status, 'the error does not wait for the body';
+    release(@answer);
+    $_->finish for grep { !$_->{over} } $fetch;
+    is join(' ', map { length $_->body } @followers) . ' ' . fetches($path), '100000 ' x 5 . 1, $unmet[0];
+    is get($path, after => $leader)->outcome, '200 WARM', 'its connection lives on';
+
+    hold();
+    my @clients = (park("/page$path", @unmet), park("/page$path"));
+    release(@answer);
+    is join(' ', map { $_->status } @clients) . ' ' . fetches("/page$path"), "$status 200 2", 'but for an error_page';
+
+    release(body => sample('chart.gif'));
+    is get("/image$path?w=8", @unmet)->status, $status;
+    is get("/image$path?w=8")->outcome, '200 WARM', 'an image is kept for those who come later';
+    await_active(0);
+}

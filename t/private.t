@@ -120,3 +120,12 @@ location / {
 --- scenario
 origin(sub { $_->answer(status => $_->header('Authorization') eq 'ann' ? 200 : 404) });
 is join(' ', map { get('/diary', Authorization => $_)->status } qw(bob ann)), '404 200';
+
+=== a 304 for one user renews only a public copy
+--- config
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; proxy_cache_revalidate on; limit_cold zone=cold; }
+--- scenario
+expired('/locked', ETag => '"a"');
+expired('/public', ETag => '"a"', 'Cache-Control' => 'public, max-age=600');
+origin(sub { $_->answer(status => $_->header('Authorization') ? 304 : 401, body => '') });
+is join(' ', map { get($_, Authorization => 'ann')->status, get($_)->status } '/locked', '/public'), '200 401 200 200';

@@ -199,3 +199,18 @@ location / { set $name origin.test:$TEST_NGINX_ORIGIN_PORT; proxy_pass http://$n
 --- scenario
 resolver(sub { ['127.0.0.1', '127.0.0.2'] });
 is tally(status => map { get("/$_") } 1 .. 20), '200 x20';
+
+=== an answer that proxy_next_upstream passes over neither opens the breaker nor withdraws a copy
+--- http_config
+upstream pair { server $TEST_NGINX_ORIGIN max_fails=0; server $TEST_NGINX_ORIGIN backup; }
+--- config
+location / {
+    proxy_pass http://pair; proxy_next_upstream http_404 http_503; proxy_cache c; proxy_cache_revalidate on;
+    limit_cold zone=cold; cold_breaker failures=2 cooldown=1m;
+}
+--- scenario
+expired('/old', ETag => '"a"');
+origin(sub { $_->answer(status => $_->{version} == 2 ? 404 : 304, body => '') });
+is join(' ', map { get('/old')->header('X-Cache') } 1, 2), 'REVALIDATED HIT';
+origin(sub { $_->answer(status => $_->{version} == 1 ? 503 : 200) });
+is tally(status => map { get("/$_") } 1 .. 4), '200 x4';

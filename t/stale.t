@@ -246,3 +246,32 @@ release(status => 404);
 is get('/gone')->status, 404;
 origin(sub { $_->break_off });
 is get("/$_")->status, 502, $_ for qw(private gone);
+
+=== a GET with a body is refreshed with it
+--- config
+proxy_cache c;
+proxy_cache_key $uri$request_body;
+limit_cold zone=cold;
+location /grace { proxy_pass http://$TEST_NGINX_ORIGIN; cold_grace 1m; }
+location /update { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache_use_stale updating; proxy_cache_background_update on; }
+--- scenario
+for my $path ('/grace', '/update') {
+    for my $expiry ('@' . (time - 1), 600, 600) {
+        origin(sub { $_->answer(body => "found $_->{body}", 'X-Accel-Expires' => $expiry) });
+        is get($path, body => 'shoes')->body, 'found shoes';
+        await_active(0);
+    }
+    is scalar(fetches($path)), 2;
+}
+
+=== a refresh stores no error page that nginx is told to intercept
+--- config
+location / {
+    proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; proxy_cache_valid 404 1m; cold_grace 1m; limit_cold zone=cold;
+    proxy_intercept_errors on; error_page 404 /sorry;
+}
+location = /sorry { return 200 sorry; }
+--- scenario
+expired('/key');
+release(status => 404, body => 'a stack trace');
+is join(', ', map { my $body = get('/key')->body; await_active(0); $body } 1, 2), '/key v1, sorry';

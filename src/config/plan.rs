@@ -18,6 +18,8 @@ pub struct Plan {
     pub handler: Handler,
     /// Whether that is the proxy module's.
     pub is_proxy: bool,
+    /// Whether it speaks HTTP/2 to the origin, so that the module cannot read a request or a stored header.
+    pub packs_headers: bool,
     pub meter: Rc<Meter>,
     pub gate: Option<gate::Rule>,
     pub image: Option<image::Rule>,
@@ -119,7 +121,28 @@ pub fn merge(conf: &Conf, parent: &LocationConf) -> Result<(), String> {
         let origin = gate.as_ref().map(|gate| origin_rule(conf, gate)).transpose()?.flatten();
         let meter = gate.as_ref().map_or_else(|| ungated_meter(conf), |gate| Ok(gate.zone.meter.clone()))?;
         let is_proxy = upstreams.is_proxy(handler);
-        let plan = Plan { handler, is_proxy, meter, gate, image, grace, ttl_jitter, early_refresh, origin };
+        let packs_headers = is_proxy && neighbours.proxies_http2();
+        if packs_headers && grace.is_some() && neighbours.has_proxy_cache() && !is_borrowed {
+            let name = neighbours.location().unwrap_or_default();
+            conf.log(
+                Level::Warn,
+                format_args!(
+                    "\"cold_grace\" serves no stale copy with \"proxy_http_version 2\" in location \"{name}\""
+                ),
+            );
+        }
+        let plan = Plan {
+            handler,
+            is_proxy,
+            packs_headers,
+            meter,
+            gate,
+            image,
+            grace,
+            ttl_jitter,
+            early_refresh,
+            origin,
+        };
         if !is_borrowed {
             add_site(conf, upstreams, &plan);
         }

@@ -14,7 +14,6 @@ use crate::nginx::{Event, Request, Template, process};
 
 pub struct Seat {
     pub rule: &'static Rule,
-
     /// Worked out on first use, which a hit never makes.
     class: OnceCell<Class>,
     since: Cell<Cursor>,

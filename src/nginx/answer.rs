@@ -110,7 +110,7 @@ unsafe extern "C" fn process_header(r: *mut ngx_http_request_t) -> ngx_int_t {
     if (code != NGX_AGAIN as ngx_int_t || is_too_long) && exchange.turns_down(answer) {
         return OK;
     }
-    match answer {
+    match answer.filter(|answer| !exchange.passes_over(answer.status)) {
         Some(answer) => log::guard(|| exchange.hooks.answered(exchange, answer)).map_or(ERROR, |()| OK),
         None => code,
     }

@@ -27,8 +27,8 @@ const PINNED: [&str; 11] = [
     "slice_range",
 ];
 
-/// Headers about the client's own message or copy.
-const NOT_COPIED: [&str; 5] = ["content-length", "transfer-encoding", "expect", "upgrade", "if-"];
+/// Headers about the client's own message.
+const NOT_COPIED: [&str; 4] = ["content-length", "transfer-encoding", "expect", "upgrade"];
 
 impl<'r> Request<'r> {
     /// Whether no client waits for its response, as with a refresh or a `mirror`.
@@ -42,6 +42,17 @@ impl<'r> Request<'r> {
         self.is_main() && self.is_background()
     }
 
+    /// Whether `refresh_detached` can repeat it: it is a GET or HEAD, and has no body to send on.
+    pub fn can_be_copied(self) -> bool {
+        // SAFETY: the request is live, and so is its body if it has one.
+        let has_body = unsafe {
+            let is_kept = (*self.raw).request_body.as_ref().is_some_and(|body| !body.bufs.is_null());
+            bits(self.raw).request_body_no_buffering() != 0
+                || is_kept && (*self.raw).headers_in.content_length_n != 0
+        };
+        self.only_reads() && !has_body
+    }
+
     /// If this is nginx's background update, the exchange whose stale answer set it off.
     pub fn update_of(self) -> Option<&'r Exchange> {
         // SAFETY: both requests are live.
@@ -53,7 +64,7 @@ impl<'r> Request<'r> {
 }
 
 impl Exchange {
-    /// Makes a GET like this exchange's request, in the same location, whose response goes nowhere. `begin`
+    /// Makes a request like this exchange's, in the same location, whose response goes nowhere. `begin`
     /// is its content handler. Does nothing if the worker is short of connections.
     pub fn refresh_detached(&self, begin: impl FnOnce(Request<'_>) -> Code) {
         let Some(c) = process::has_spare_connections().then(|| connect_like(self.request())).flatten() else {
@@ -149,14 +160,14 @@ fn copy_request(original: Request<'_>, copy: Request<'_>) {
         ((*to).main_conf, (*to).srv_conf) = ((*from).main_conf, (*from).srv_conf);
         (*to).loc_conf = pool.copy((*from).loc_conf, ngx_http_max_module);
         let core = pool.copy(original.core_conf(), 1);
-        ((*core).error_pages, (*core).post_action) = (null_mut(), ngx_str_t::empty());
+        (*core).post_action = ngx_str_t::empty();
         *slot((*to).loc_conf, &raw const ngx_http_core_module) = core;
 
         ((*to).uri, (*to).args, (*to).exten) = (text((*from).uri), text((*from).args), text((*from).exten));
         ((*to).unparsed_uri, (*to).request_line) = (text((*from).unparsed_uri), text((*from).request_line));
         ((*to).http_protocol, (*to).headers_in.server) =
             (text((*from).http_protocol), text((*from).headers_in.server));
-        ((*to).method, (*to).method_name) = (NGX_HTTP_GET as _, literal("GET"));
+        ((*to).method, (*to).method_name) = ((*from).method, text((*from).method_name));
         // HTTP/0.9 has no response header to write.
         ((*to).http_version, (*to).phase_handler) = (NGX_HTTP_VERSION_9 as _, (*from).phase_handler);
         (*to).write_event_handler = Some(ngx_http_request_empty_handler);
@@ -177,6 +188,10 @@ fn copy_request(original: Request<'_>, copy: Request<'_>) {
         count(c"ngx_stat_writing", 1);
     }
     copy_headers(original, copy);
+    // SAFETY: as above. There is no body, but the client may have said so.
+    unsafe {
+        (*to).headers_in.content_length_n = if (*from).headers_in.content_length_n == 0 { 0 } else { -1 }
+    };
     let is_pinned = |name: &[u8]| PINNED.iter().any(|prefix| name.starts_with(prefix.as_bytes()));
     inherit::variables(
         original,
@@ -193,6 +208,10 @@ fn copy_headers(original: Request<'_>, copy: Request<'_>) {
             continue;
         }
         let (r, header) = (copy.raw, copy.headers().push(name, value));
+        if lower.starts_with(b"if-") {
+            // The origin may get the client's conditions, but nginx must not fail the refresh by them.
+            continue;
+        }
         // SAFETY: the request is live. nginx's handlers only file a header that they have accepted once
         // before, except Host's, which would choose the server anew.
         unsafe {

@@ -54,6 +54,11 @@ pub trait Hooks: Any {
     /// A response is about to be sent: the upstream's, the cache's or an error page.
     fn header(&self, exchange: &Exchange) -> Flow;
 
+    /// Whether the answer is to be read into the cache although it fails the client's condition or range.
+    fn outlasts_client(&self, _: &Exchange) -> bool {
+        false
+    }
+
     /// Takes a piece of a source's body. `Break` fails the fetch.
     fn collect(&self, _: &[u8]) -> ControlFlow<()> {
         ControlFlow::Break(())

@@ -47,6 +47,7 @@ mod source;
 mod stored;
 mod sys;
 mod tries;
+pub mod unmet;
 mod variable;
 pub mod volume;
 pub mod wakeup;

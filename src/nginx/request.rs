@@ -290,7 +290,7 @@ impl<'r> Request<'r> {
         }
     }
 
-    fn has_error_page(self, status: u16) -> bool {
+    pub(super) fn has_error_page(self, status: u16) -> bool {
         // SAFETY: the request is live, and `error_pages` is null or an array of these.
         unsafe {
             let pages = (*self.core_conf()).error_pages.as_ref();

@@ -174,8 +174,10 @@ impl Settings<'_> {
 }
 
 /// The flag of an answer's status in `proxy_cache_use_stale` and `proxy_next_upstream`.
-fn case_of(status: u16) -> u32 {
+pub(super) fn case_of(status: u16) -> u32 {
     match status {
+        403 => NGX_HTTP_UPSTREAM_FT_HTTP_403,
+        404 => NGX_HTTP_UPSTREAM_FT_HTTP_404,
         429 => NGX_HTTP_UPSTREAM_FT_HTTP_429,
         500 => NGX_HTTP_UPSTREAM_FT_HTTP_500,
         502 => NGX_HTTP_UPSTREAM_FT_HTTP_502,

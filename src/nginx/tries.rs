@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
+use super::settings::case_of;
 use super::sys::*;
 use super::{Answer, Exchange, log};
 
@@ -141,6 +142,26 @@ impl Exchange {
             }
         }
         pauses
+    }
+
+    /// Whether `proxy_next_upstream` is about to drop an answer with this status for another server's. This is the
+    /// test of `ngx_http_upstream_test_next`.
+    pub(super) fn passes_over(&self, status: u16) -> bool {
+        let (r, u, conf) = (self.request, self.upstream, self.conf.get());
+        // SAFETY: the request and upstream are live, and the settings are this exchange's own.
+        unsafe {
+            let is_idempotent =
+                (*r).method & (NGX_HTTP_POST | NGX_HTTP_LOCK | NGX_HTTP_PATCH) as ngx_uint_t == 0;
+            let cases = (case_of(status)
+                | if is_idempotent { 0 } else { NGX_HTTP_UPSTREAM_FT_NON_IDEMPOTENT })
+                as ngx_uint_t;
+            let timeout = (*conf).next_upstream_timeout;
+            case_of(status) != 0
+                && (*conf).next_upstream & cases == cases
+                && (*u).peer.tries > 1
+                && bits(r).request_body_no_buffering() == 0
+                && (timeout == 0 || ngx_current_msec.wrapping_sub((*u).peer.start_time) < timeout)
+        }
     }
 
     fn asks_to_pause(&self, setback: Setback<'_>) -> bool {

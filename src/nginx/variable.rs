@@ -47,7 +47,8 @@ unsafe fn write(request: Request<'_>, out: *mut ngx_http_variable_value_t, value
 pub(super) unsafe fn define(cf: *mut ngx_conf_t, variable: &'static Variable) {
     // SAFETY: the caller's promise. nginx copies the name.
     unsafe {
-        let flags = NGX_HTTP_VAR_NOCACHEABLE as ngx_uint_t;
+        // A configuration may have a variable of its own by that name.
+        let flags = NGX_HTTP_VAR_CHANGEABLE as ngx_uint_t;
         let defined = allocated(ngx_http_add_variable(cf, &mut literal(variable.name), flags));
         (*defined).get_handler = Some(get);
         (*defined).data = std::ptr::from_ref(variable).expose_provenance();

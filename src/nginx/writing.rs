@@ -59,10 +59,14 @@ impl Exchange {
 }
 
 impl<'x> Cache<'x> {
-    /// Keeps the answer whose body is being read out of the cache. The request still gets it.
+    /// Keeps the answer that is being read out of the cache, or a 304 from renewing the copy. The request still gets it.
     pub fn withhold(self) {
-        // SAFETY: the entry is in the request's pool. nginx has no use for the bit.
-        unsafe { bits(self.raw).set_purged(1) };
+        // SAFETY: the entry is in the request's pool. nginx has no use for the bit, and renews no file that it takes
+        // for another.
+        unsafe {
+            bits(self.raw).set_purged(1);
+            (*self.raw).uniq = 0;
+        }
         self.release();
     }
 

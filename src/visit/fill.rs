@@ -4,11 +4,11 @@ use coldgate_admission::{Ending, Millis, Refusal};
 use coldgate_telemetry::Event;
 
 use super::denial::Denial;
-use super::{State, Visit, is_refresh};
+use super::{Fault, State, Visit, is_refresh};
 use crate::disk;
 use crate::gate::Seat;
 use crate::image::{Progress, Turn};
-use crate::nginx::{End, Exchange, Setback, process};
+use crate::nginx::{Answer, End, Exchange, Setback, process};
 use crate::origin::{Failure, Halt, Name, Trip};
 
 /// How often a request whose image is being made looks whether anybody still wants it.
@@ -27,7 +27,7 @@ impl Visit {
     /// It has the lease too, or needs none.
     pub(super) fn make(&self, exchange: &Exchange) {
         self.record.note_admitted();
-        self.storage.watch_purges(exchange);
+        self.storage.purges.watch(exchange);
         match &self.image {
             Some(order) => {
                 self.state.set(State::Collecting);
@@ -106,6 +106,14 @@ impl Visit {
         }
     }
 
+    /// Decides whether the answer is stored. Followers need not wait for the body of one that they will not get.
+    pub(super) fn judge(&self, exchange: &Exchange, answer: Answer<'_>) {
+        if let (Some(ending), Some(seat)) = (self.storage.judge(exchange, answer), &self.seat) {
+            seat.settle(ending);
+            self.publish(ending);
+        }
+    }
+
     pub(super) fn finish_fill(&self, exchange: &Exchange, end: End) {
         self.trip.get().into_iter().for_each(|trip| trip.finished(exchange, end));
         self.tell_fill();
@@ -115,7 +123,10 @@ impl Visit {
         if matches!(end, End::Failed(_)) && self.image.as_ref().is_some_and(|order| order.awaits_pool()) {
             self.plan.meter.note(Event::TransformFailure);
         }
-        self.failed.set(matches!(end, End::Failed(_)));
+        if let End::Failed(status) = end {
+            let is_origins = exchange.answer().is_some_and(|answer| answer.status == status);
+            self.fault.set(Some(if is_origins { Fault::Error } else { Fault::Silence }));
+        }
         let ending = self.storage.conclude(exchange, end);
         if let Some(cache) = exchange.cache().filter(|_| self.plan.early_refresh && ending == Ending::Stored)
         {
@@ -127,7 +138,7 @@ impl Visit {
 
     /// Keeps an answer that a purge has overtaken out of the cache, and lets its followers fetch anew.
     pub(super) fn heed_purges(&self, exchange: &Exchange) {
-        if self.storage.hear_of_purge(exchange) && self.storage.is_storing() {
+        if self.storage.purges.hear(exchange) && self.storage.is_storing() {
             exchange.cache().into_iter().for_each(|cache| cache.withhold());
             self.seat.iter().for_each(|seat| seat.settle(Ending::Abandoned));
         }

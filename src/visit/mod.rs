@@ -14,32 +14,37 @@
 //!
 //! With shared stores, an image is `Consulting` before it asks for a slot, and again for the lease once it has one.
 //!
+//! A cold request's way is `lookup.rs`, `waiting.rs`, and then `fill.rs` or `denial.rs`.
+//!
 //! Every wait ends in [`Visit::wake`], which looks at the state afresh, so a spurious wake does no harm.
 //! Whatever the request holds at the gate is in its [`Seat`], and [`Visit::end`] gives that back.
 
+mod advice;
+mod consulting;
 mod denial;
 mod fill;
+mod lookup;
+mod purges;
 mod record;
 mod refresh;
-mod sharing;
+mod stale;
 mod storage;
 mod telling;
+mod waiting;
 
 use std::cell::{Cell, OnceCell};
 
-use coldgate_admission::{Ending, Key, Millis, Refusal, Standing, Verdict};
-use coldgate_telemetry::{Event, Outcome, Role};
+use coldgate_admission::{Ending, Key, Millis};
 
-use self::denial::Denial;
 pub use self::record::Record;
 use self::refresh::Renewal;
 use self::storage::Storage;
 use self::telling::Telling;
 use crate::cluster::Consult;
 use crate::config::Plan;
-use crate::gate::{Claim, RECHECK_EVERY, Seat};
+use crate::gate::Seat;
 use crate::image::Order;
-use crate::nginx::{Answer, Code, End, Exchange, Flow, Found, Hooks, Request, Setback, process};
+use crate::nginx::{Answer, Code, End, Exchange, Flow, Hooks, Request, Setback};
 use crate::origin::Trip;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,6 +68,15 @@ enum State {
     Done,
 }
 
+/// How the origin gave a request nothing to send.
+#[derive(Clone, Copy, PartialEq)]
+enum Fault {
+    /// It answered with an error, for which nginx has an `error_page` or a stale copy.
+    Error,
+    /// The request has no answer of its own, so the error is nginx's or the module's.
+    Silence,
+}
+
 /// One request in one of the module's locations.
 pub struct Visit {
     plan: &'static Plan,
@@ -83,8 +97,7 @@ pub struct Visit {
     was_sent_on: Cell<bool>,
     /// How the fill that it followed ended. It acts on that if the next lookup finds nothing fresh.
     heard: Cell<Option<(Key, Ending)>>,
-    /// The origin gave it nothing to send.
-    failed: Cell<bool>,
+    fault: Cell<Option<Fault>>,
     /// The background update that nginx has posted for it is not needed.
     took_over_update: Cell<bool>,
 }
@@ -121,7 +134,7 @@ fn begin_as(request: Request<'_>, renews: Option<Renewal>) -> Code {
         has_waited_out: false.into(),
         was_sent_on: false.into(),
         heard: None.into(),
-        failed: false.into(),
+        fault: None.into(),
         took_over_update: false.into(),
     };
     Exchange::begin(request, plan.handler, wish.as_ref().map(|wish| wish.source_url()), visit)
@@ -180,17 +193,11 @@ impl Hooks for Visit {
         let is_filling = self.state.get() == State::Filling;
         match exchange.answer() {
             Some(answer) if answer.cached => {
-                self.storage.note_hit();
+                advice::note_stored(self.plan);
                 self.take_over_update(exchange);
                 self.refresh_early(exchange);
             }
-            Some(answer) if is_filling => {
-                // Followers need not wait for the body of an answer that they will not get.
-                if let (Some(ending), Some(seat)) = (self.storage.judge(exchange, answer), &self.seat) {
-                    seat.settle(ending);
-                    self.publish(ending);
-                }
-            }
+            Some(answer) if is_filling => self.judge(exchange, answer),
             _ => {}
         }
         self.tell_outcome(matches!(exchange.request().status(), 429 | 500..));
@@ -200,6 +207,16 @@ impl Hooks for Visit {
         // nginx would drop a fill whose header cannot be sent, and leave its followers to fetch again.
         let is_orphan = is_filling && self.storage.is_storing() && exchange.request().client_left();
         if is_orphan || exchange.request().is_detached() { Flow::Discard } else { Flow::Send }
+    }
+
+    fn outlasts_client(&self, exchange: &Exchange) -> bool {
+        // An image has been made by now, whoever wants it.
+        let is_wanted = self.is_for_image() || self.seat.as_ref().is_some_and(|seat| seat.followers().any());
+        let is_filling = self.state.get() == State::Filling;
+        exchange.answer().filter(|_| is_wanted && is_filling).is_some_and(|answer| {
+            self.judge(exchange, answer);
+            self.storage.is_storing()
+        })
     }
 
     fn finished(&self, exchange: &Exchange, end: End) {
@@ -236,214 +253,9 @@ impl Visit {
         Some(exchange.cache().map_or_else(|| order.key(exchange), |cache| cache.key_text()))
     }
 
-    /// Whether the fill that it made or followed failed.
-    pub fn has_failed(&self) -> bool {
-        self.failed.get()
-    }
-
-    fn look_up(&self, exchange: &Exchange, may_lock: bool) {
-        self.state.set(State::Lookup);
-        if exchange.cache().is_none() {
-            self.storage.prepare(exchange);
-            if self.due().is_some() {
-                exchange.settings().use_stale_on_failure();
-            }
-            if let Some(seat) = &self.seat {
-                seat.start_listening();
-                let may_share = !is_refresh(exchange) && !self.storage.may_be_authorized(exchange);
-                exchange.settings().use_lock(exchange.settings().has_lock() && may_lock && may_share);
-            }
-        }
-        match (exchange.look_up(self.due()), &self.seat) {
-            (Found::Answer, _) => self.state.set(State::Done),
-            (Found::Nothing, _) => self.approach(exchange),
-            (Found::Locked, Some(seat)) => self.follow(exchange, seat, true),
-            (Found::Reading, _) | (Found::Locked, None) => {}
-        }
-    }
-
-    fn look_again(&self, exchange: &Exchange, may_lock: bool) {
-        exchange.cancel_wake();
-        exchange.forget_lookup();
-        self.look_up(exchange, may_lock);
-    }
-
-    /// The cache has nothing fresh.
-    fn approach(&self, exchange: &Exchange) {
-        if self.heed_leader(exchange) {
-            return;
-        }
-        if !is_refresh(exchange) && self.storage.is_within_grace(exchange) {
-            return self.serve_in_grace(exchange);
-        }
-        if self.is_second_refresh(exchange) {
-            return self.deny(exchange, Denial::Refused(Refusal::NotNow));
-        }
-        let Some(seat) = &self.seat else { return self.fill(exchange) };
-        let Some(sharing) = self.storage.sharing(exchange) else {
-            return self.look_again(exchange, true);
-        };
-
-        self.tell_arrival(exchange);
-        if self.consult_stores(exchange, seat, sharing) {
-            return;
-        }
-        let (key, lock) = exchange.cache().map(|cache| (cache.key(), cache.lock())).unwrap_or_default();
-        // With a slot, its trip meets the breaker at once. Only then does an image know whether it needs one.
-        let meets_breaker = self.meets_breaker(exchange);
-        let claim = Claim { key, sharing, lock, may_wait: self.may_wait() && !meets_breaker };
-        self.heed_verdict(
-            exchange,
-            seat,
-            seat.arrive(exchange.request(), claim, exchange.waker()),
-            meets_breaker,
-        );
-    }
-
-    fn heed_verdict(&self, exchange: &Exchange, seat: &Seat, verdict: Verdict, meets_breaker: bool) {
-        match verdict {
-            Verdict::Go(_) => self.fill(exchange),
-            Verdict::Queue(_) if seat.rule.dry_run => {
-                self.record.note(Outcome::DelayedDryRun);
-                self.fill(exchange);
-            }
-            Verdict::Queue(_) => {
-                self.record.note(Outcome::Delayed);
-                self.storage.watch_purges(exchange);
-                self.wait(exchange, State::Queued { until: process::now() + seat.rule.zone.wait() });
-            }
-            Verdict::Follow => self.follow(exchange, seat, false),
-            Verdict::LookAgain => self.look_again(exchange, true),
-            Verdict::Refuse(_) if meets_breaker => self.refuse(exchange, seat, Refusal::BreakerOpen),
-            Verdict::Refuse(refusal) => self.refuse(exchange, seat, refusal),
-        }
-    }
-
-    fn follow(&self, exchange: &Exchange, seat: &Seat, in_lock: bool) {
-        let cache = exchange.cache().expect("only a request with a key follows");
-        let key = cache.key();
-        self.tell_arrival(exchange);
-        if cache.lock().is_some() && cache.expired_copy().is_none() && seat.note_aged_lock(key) {
-            self.plan.meter.note(Event::LockAged);
-        }
-        let obstacle = if self.image.is_none() && self.meets_breaker(exchange) {
-            Some(Refusal::BreakerOpen)
-        } else if self.may_wait() {
-            (process::now() >= self.patience(exchange)).then_some(Refusal::FillTooSlow)
-        } else {
-            Some(Refusal::NoRoom)
-        };
-        if let Some(refusal) = obstacle.filter(|_| !in_lock) {
-            return self.refuse(exchange, seat, refusal);
-        }
-        if obstacle.is_some() || !seat.follow(exchange.request(), key, exchange.waker()) {
-            // The gate knows better than the lock whether anything is really in flight.
-            return self.look_again(exchange, false);
-        }
-        if !in_lock {
-            // It may have taken over an aged lock, and has an expired copy open. It needs neither to wait.
-            exchange.forget_lookup();
-        }
-        self.record.note(Outcome::Coalesced);
-        self.telling.waiting.set(Some(self.plan.meter.enter(Role::Waiting, key)));
-        self.wait(exchange, State::Following { key, in_lock });
-    }
-
-    fn keep_following(&self, exchange: &Exchange, seat: &Seat, key: Key, in_lock: bool) {
-        let news = seat.take_news();
-        let is_patient = process::now() < self.patience(exchange);
-        let is_filling = || match in_lock {
-            true => exchange.cache().is_some_and(|cache| cache.is_locked_out()),
-            false => seat.is_in_flight(exchange.request(), key),
-        };
-        if news.is_none() && is_patient && is_filling() {
-            return self.wait(exchange, self.state.get());
-        }
-        seat.stop_waiting();
-        self.record.stop_clock();
-        self.telling.waiting.set(None);
-        self.heard.set(news.map(|ending| (key, ending)));
-        // After any other news, waiting in the lock for the next leader would only put them in single file.
-        let may_lock = matches!(news, None | Some(Ending::Stored | Ending::Abandoned));
-        self.look_again(exchange, is_patient && may_lock);
-    }
-
-    /// Shares the outcome of the fill that it followed. False if it must go on by itself.
-    fn heed_leader(&self, exchange: &Exchange) -> bool {
-        let (Some((key, ending)), Some(seat)) = (self.heard.take(), &self.seat) else { return false };
-        match ending {
-            // The answer expired before its last byte was in, as each further fetch's would.
-            Ending::Stored
-                if exchange
-                    .cache()
-                    .is_some_and(|cache| cache.key() == key && cache.expired_copy().is_some()) =>
-            {
-                self.end(exchange, Ending::Abandoned);
-                exchange.serve_stale();
-            }
-            _ if seat.rule.dry_run => return false,
-            Ending::Failed(status) => self.deny(exchange, Denial::Failed(status)),
-            // A live request does not share the fate of a low-priority one that it could not raise in time.
-            Ending::Refused(priority) if priority <= seat.class(exchange.request()).priority => {
-                self.deny(exchange, Denial::Refused(Refusal::LeaderRefused));
-            }
-            Ending::Stored | Ending::Refused(_) | Ending::Unshared | Ending::Abandoned => {
-                self.was_sent_on.set(ending == Ending::Unshared);
-                return false;
-            }
-        }
-        true
-    }
-
-    fn keep_queueing(&self, exchange: &Exchange, seat: &Seat, until: Millis) {
-        let refusal = match seat.standing() {
-            Standing::Working => return self.fill(exchange),
-            Standing::Waiting if process::now() < until => return self.wait(exchange, self.state.get()),
-            Standing::Waiting if self.look_a_last_time(exchange, seat) => return,
-            Standing::Waiting => Refusal::WaitedOut,
-            Standing::Void => Refusal::Displaced,
-        };
-        self.turn_away(exchange, refusal);
-    }
-
-    /// Refuses a request that leads its key, and its followers with it.
-    fn turn_away(&self, exchange: &Exchange, refusal: Refusal) {
-        let priority = self.seat.as_ref().map(|seat| seat.class(exchange.request()).priority);
-        self.end(exchange, priority.map_or(Ending::Abandoned, Ending::Refused));
-        self.deny(exchange, Denial::Refused(refusal));
-    }
-
-    fn wait(&self, exchange: &Exchange, state: State) {
-        let until = match state {
-            State::Queued { until } => until,
-            _ => self.patience(exchange),
-        };
-        self.state.set(state);
-        self.record.start_clock();
-        exchange.waker().post_after(until.saturating_sub(process::now()).min(RECHECK_EVERY));
-        exchange.watch_client(true);
-    }
-
-    /// Until when it waits for the fills of others. An image's fill is bounded by its own timeouts.
-    fn patience(&self, exchange: &Exchange) -> Millis {
-        let since = self.record.first_waited().unwrap_or(process::now());
-        if self.image.is_some() { Millis::MAX } else { since + exchange.settings().lock_timeout() }
-    }
-
-    /// Waiting requests must not use up the connections that hits need.
-    fn may_wait(&self) -> bool {
-        self.record.first_waited().is_some() || process::has_spare_connections()
-    }
-
-    fn refuse(&self, exchange: &Exchange, seat: &Seat, refusal: Refusal) {
-        if seat.rule.dry_run {
-            seat.rule.log_refusal(exchange.request(), refusal);
-            self.record.note(Outcome::RejectedDryRun);
-            self.tell_refusal(exchange, refusal);
-            self.fill(exchange);
-        } else {
-            self.deny(exchange, Denial::Refused(refusal));
-        }
+    /// Whether the fill that it made or followed failed, and left it no answer of the origin's.
+    pub fn is_unanswered(&self) -> bool {
+        self.fault.get() == Some(Fault::Silence)
     }
 
     /// Gives back the cache's lock, then the key and the slot. Only the first call does anything.
@@ -451,7 +263,7 @@ impl Visit {
         self.state.set(State::Done);
         self.record.stop_clock();
         self.telling.waiting.set(None);
-        self.storage.stop_watching(exchange);
+        self.storage.purges.stop_watching(exchange);
         self.consult.get().into_iter().for_each(|consult| consult.abandon());
         exchange.cancel_wake();
         exchange.cache().into_iter().for_each(|cache| cache.release());

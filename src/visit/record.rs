@@ -10,7 +10,6 @@ use crate::nginx::process;
 #[derive(Default)]
 pub struct Record {
     outcome: Cell<Outcome>,
-
     first_waited: Cell<Option<Millis>>,
     waiting_since: Cell<Option<Millis>>,
     waited: Cell<Millis>,

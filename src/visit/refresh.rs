@@ -8,7 +8,7 @@ use crate::nginx::{Exchange, process};
 
 /// The copy that a refresh is for.
 pub struct Renewal {
-    /// Worked out anew, the key might differ, as one with `$request_method` would for a HEAD.
+    /// Worked out anew, the key might differ, as one with the time or a `map` of the connection would.
     pub key: Vec<u8>,
     /// Its expiry, if that is still to come.
     due: Option<u64>,
@@ -21,13 +21,14 @@ impl Visit {
 
     /// Lets a hit start a refresh under `cold_early_refresh`.
     pub(super) fn refresh_early(&self, exchange: &Exchange) {
-        let may = self.plan.early_refresh && !is_refresh(exchange) && exchange.request().only_reads();
+        let may = self.plan.early_refresh && !is_refresh(exchange) && exchange.request().can_be_copied();
         if let Some(copy) = exchange.cache().filter(|_| may).and_then(|cache| cache.fresh_copy())
             && copy.is_due(process::unix_millis(), process::random)
         {
             self.start_refresh(exchange, Some(copy.expiry));
         }
     }
+
     /// Sends the expired copy under `cold_grace`.
     pub(super) fn serve_in_grace(&self, exchange: &Exchange) {
         let holds_flag = exchange.cache().is_some_and(|cache| cache.lock().is_some());
@@ -43,8 +44,7 @@ impl Visit {
         let Some(cache) = exchange.cache().filter(|cache| cache.has_update_posted()) else { return };
         // Whoever does the work holds the UPDATING flag, so that the gate can free it if its worker dies.
         cache.release();
-        // A request with a body cannot be copied.
-        if exchange.request().only_reads() && !self.took_over_update.replace(true) {
+        if exchange.request().can_be_copied() && !self.took_over_update.replace(true) {
             self.start_refresh(exchange, None);
         }
     }

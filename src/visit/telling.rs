@@ -85,7 +85,7 @@ impl Visit {
 impl Drop for Visit {
     fn drop(&mut self) {
         if self.state.get() != State::Lookup || self.record.outcome() != Outcome::Warm {
-            self.tell_outcome(self.has_failed());
+            self.tell_outcome(self.fault.get().is_some());
         }
     }
 }

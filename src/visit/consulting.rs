@@ -30,7 +30,7 @@ impl Visit {
         let consult = self.consult.get_or_init(|| {
             Consult::new(rule, &seat.rule.location, cache, self.due(), exchange.waker()).into()
         });
-        self.storage.watch_purges(exchange);
+        self.storage.purges.watch(exchange);
         self.take_step(exchange, seat, consult, consult.look());
         true
     }
