@@ -1,6 +1,6 @@
 //! How many slots a machine or a container can bear.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Slots for `slots=auto`: four to a core and at least 16, since a slot also covers waiting for the origin,
 /// but no more than fit into half of `memory` at `bytes_per_slot` each.
@@ -26,25 +26,32 @@ pub fn kept_decodes(image_memory: u64, cores: usize) -> u64 {
 /// The memory that this process may use: the lowest limit of its cgroup (v1 or v2) and of those above it,
 /// or the host's if that is lower. `read` returns a file's text.
 pub fn memory_limit(read: impl Fn(&Path) -> Option<String>) -> Option<u64> {
-    let membership = read(Path::new("/proc/self/cgroup")).unwrap_or_default();
-    let files = membership.lines().filter_map(|line| {
-        let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
-        let (mount, file) = match controllers {
-            "" => ("/sys/fs/cgroup", "memory.max"),
-            _ if controllers.split(',').any(|name| name == "memory") => {
-                ("/sys/fs/cgroup/memory", "memory.limit_in_bytes")
-            }
-            _ => return None,
-        };
-        // The last ancestor is the mount itself, which is where a container sees its own group.
-        let groups = Path::new(group.trim_start_matches('/')).ancestors();
-        Some(groups.map(move |group| Path::new(mount).join(group).join(file)))
-    });
+    let limit = |group: PathBuf| {
+        ["memory.max", "memory.limit_in_bytes"]
+            .iter()
+            .find_map(|file| read(&group.join(file)))?
+            .trim()
+            .parse()
+            .ok()
+    };
     let host = read(Path::new("/proc/meminfo")).and_then(|text| {
         let total = text.lines().find_map(|line| line.strip_prefix("MemTotal:"))?;
         Some(total.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
     });
-    files.flatten().filter_map(|file| read(&file)?.trim().parse().ok()).chain(host).min()
+    cgroups("memory", &read).into_iter().filter_map(limit).chain(host).min()
+}
+
+/// The directories of this process's cgroup (v1 or v2) for a controller, and of those above it, nearest first.
+pub fn cgroups(controller: &str, read: impl Fn(&Path) -> Option<String>) -> Vec<PathBuf> {
+    let membership = read(Path::new("/proc/self/cgroup")).unwrap_or_default();
+    let groups = membership.lines().filter_map(|line| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
+        let mount = Path::new("/sys/fs/cgroup")
+            .join(controllers.split(',').find(|name| ["", controller].contains(name))?);
+        // The last ancestor is the mount itself, which is where a container sees its own group.
+        Some(Path::new(group.trim_start_matches('/')).ancestors().map(move |group| mount.join(group)))
+    });
+    groups.flatten().collect()
 }
 
 #[cfg(test)]

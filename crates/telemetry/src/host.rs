@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use coldgate_admission::sizing::cgroups;
 use serde::Serialize;
 
 use crate::Snapshot;
@@ -51,17 +52,8 @@ impl Host {
 }
 
 fn throttling(read: impl Fn(&Path) -> Option<String>) -> Option<Throttling> {
-    let membership = read(Path::new("/proc/self/cgroup"))?;
-    let mut found = Vec::new();
-    for (controllers, group) in membership.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'))
-    {
-        if controllers.is_empty() || controllers.split(',').any(|name| name == "cpu") {
-            let mount =
-                Path::new(if controllers.is_empty() { "/sys/fs/cgroup" } else { "/sys/fs/cgroup/cpu" });
-            let groups = Path::new(group.trim_start_matches('/')).ancestors();
-            found.extend(groups.filter_map(|group| parse(&read(&mount.join(group).join("cpu.stat"))?)));
-        }
-    }
+    let stats = cgroups("cpu", &read).into_iter().filter_map(|group| read(&group.join("cpu.stat")));
+    let found: Vec<Throttling> = stats.filter_map(|stat| parse(&stat)).collect();
     // Periods are only counted under a quota.
     found.iter().find(|it| it.periods > 0).or(found.first()).copied()
 }
