@@ -80,7 +80,10 @@ impl CacheStore {
     pub(super) fn forget_file(&self, digest: [u8; 16]) {
         // SAFETY: the node is live while it is lent. The cache's size is guarded by the same mutex.
         self.with_node(digest, |node| unsafe {
-            (*self.index).size -= std::mem::take(&mut (*node).fs_size);
+            // The manager has taken the size off already, and let go of the mutex to delete the file.
+            if bits(node).deleting() == 0 {
+                (*self.index).size -= std::mem::take(&mut (*node).fs_size);
+            }
             bits(node).set_exists(0);
         });
     }

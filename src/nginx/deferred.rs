@@ -12,13 +12,12 @@ impl Request<'_> {
     /// A worker that is shutting down waits for that, whether or not the client does.
     pub fn answer_later(self, every: u64, answer: impl Fn(Request<'_>) -> Option<Code> + 'static) -> Code {
         let r = self.raw;
+        if let Err(code) = self.drop_body() {
+            return code;
+        }
         // SAFETY: the request is live. nginx runs the cleanup before it frees the pool, and that retires the
         // event, so the request and the cell are valid whenever the event fires.
         unsafe {
-            let discarded = ngx_http_discard_request_body(r);
-            if discarded != OK {
-                return Code(discarded);
-            }
             let cell = self.pool().keep(OnceCell::<Event>::new(), drop_value::<OnceCell<Event>>);
             let cleanup = allocated(ngx_http_cleanup_add(r, 0));
             (*cleanup).handler = Some(retire);

@@ -3,8 +3,8 @@
 use std::cell::{Cell, UnsafeCell};
 use std::rc::Rc;
 
-use super::log;
 use super::sys::*;
+use super::{log, process};
 
 /// A callback on the event loop. Clones are the same event; dropping the last one cancels it.
 #[derive(Clone)]
@@ -93,7 +93,10 @@ impl Inner {
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        self.cancel();
+        // Thread-locals are dropped after nginx has freed other modules' timers, which are still in the tree.
+        if !process::is_ending() {
+            self.cancel();
+        }
     }
 }
 

@@ -108,8 +108,10 @@ pub struct Exchange {
     pub(super) writing: Writing,
     /// The connection's error flag, while it is hidden from a source's subrequest.
     pub(super) hidden_error: Cell<bool>,
+    /// A timer that keeps a worker from exiting while a thread works for the request. Before 1.25.4 nginx sets none.
+    pub(super) anchor: OnceCell<Event>,
     waker: OnceCell<Event>,
-    closed: Cell<bool>,
+    pub(super) closed: Cell<bool>,
 }
 
 impl Exchange {
@@ -159,6 +161,7 @@ impl Exchange {
                 is_source: false.into(),
                 writing: Writing::default(),
                 hidden_error: false.into(),
+                anchor: OnceCell::new(),
                 waker: OnceCell::new(),
                 closed: false.into(),
             };
@@ -170,7 +173,8 @@ impl Exchange {
     }
 
     /// The body of a content handler: sets up `handler`'s upstream, and wakes `hooks` as soon as the request's
-    /// body is in. `url` is what variables in the `*_pass` directive see.
+    /// body is in. `url` is what variables in the `*_pass` directive see. With one, the request itself never goes
+    /// to the upstream, so its body is dropped.
     /// The error is what `handler` failed with.
     pub fn begin(
         request: Request<'_>,
@@ -179,6 +183,9 @@ impl Exchange {
         hooks: impl Hooks,
     ) -> Result<Code, Code> {
         let r = request.raw;
+        if url.is_some() {
+            request.drop_body()?;
+        }
         // SAFETY: the request is live. If the handler began to read a body and nginx has yet to call the
         // body's `post_handler`, that call is the one that would have started the upstream.
         unsafe {
@@ -254,7 +261,7 @@ impl Exchange {
         })
     }
 
-    /// Whether a thread is reading its cache file. The hooks are woken when that is done.
+    /// Whether a thread is reading or writing its cache file. The hooks are woken when a read is done.
     pub fn is_busy(&self) -> bool {
         // SAFETY: the request is live.
         unsafe { bits(self.request).aio() != 0 }
@@ -306,6 +313,8 @@ impl Exchange {
 
     fn wake_hooks(&self) {
         if log::guard(|| self.hooks.wake(self)).is_none() {
+            // Stopping an upstream that runs drops a reference, and the request must not be kept alive for that.
+            self.request().hold();
             self.finish(Code(ERROR));
         }
     }
@@ -352,6 +361,24 @@ unsafe extern "C" fn finalize_request(r: *mut ngx_http_request_t, code: ngx_int_
         log::guard(|| exchange.hooks.finished(exchange, exchange.conclude(code)));
         if let Some(original) = exchange.original.finalize_request {
             original(r, code);
+        }
+        // A source has been broken off while a thread writes it. nginx would free the request under the thread, or
+        // call on the upstream that has ended.
+        if code == DONE && exchange.is_source.get() && exchange.is_busy() {
+            exchange.request().hold();
+            (*r).write_event_handler = Some(let_go);
+        }
+    }
+}
+
+/// The handler of a source that is only kept for a thread.
+unsafe extern "C" fn let_go(r: *mut ngx_http_request_t) {
+    // SAFETY: `finalize_request` set this, and added the reference. A terminated request has waited for the thread.
+    unsafe {
+        let exchange = Exchange::of((*r).upstream);
+        if !exchange.is_busy() {
+            (*r).write_event_handler = Some(ngx_http_request_empty_handler);
+            ngx_http_finalize_request(r, if exchange.closed.get() { ERROR } else { DONE });
         }
     }
 }

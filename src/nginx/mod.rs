@@ -28,7 +28,6 @@ mod file;
 mod filter;
 mod headers;
 mod inherit;
-mod key_setting;
 pub mod log;
 pub mod memory_file;
 mod module;

@@ -6,9 +6,8 @@ use std::ptr::null_mut;
 use ngx::http::HttpModuleConfExt;
 
 use super::log::{self, Level};
-use super::pool::drop_value;
 use super::sys::*;
-use super::{Conf, Request, filter, variable, wakeup};
+use super::{Conf, Request, filter, process, variable, wakeup};
 use crate::config::{self, DIRECTIVES, LocationConf, MainConf};
 use crate::{reply, service, variables, visit, worker};
 
@@ -69,7 +68,7 @@ pub(super) fn this() -> *mut ngx_module_t {
 
 /// The running configuration, if it has an `http` block.
 pub fn main_conf() -> Option<&'static MainConf> {
-    // SAFETY: a worker's cycle lasts as long as the worker, and `create` made the value.
+    // SAFETY: `create` made the value, and a worker never drops it.
     unsafe { Some((*ngx_cycle).http_main_conf_unchecked(&*this())?.as_ref()) }
 }
 
@@ -98,7 +97,20 @@ impl Request<'_> {
 unsafe extern "C" fn create<T: Default>(cf: *mut ngx_conf_t) -> *mut c_void {
     // SAFETY: nginx is reading `http`.
     let conf = unsafe { Conf::new(cf) };
-    log::guard(|| conf.pool().keep(T::default(), drop_value::<T>).cast()).unwrap_or(null_mut())
+    let make = || {
+        let value = Box::into_raw(Box::<T>::default());
+        conf.pool().keep(value, destroy::<T>);
+        value.cast()
+    };
+    log::guard(make).unwrap_or(null_mut())
+}
+
+/// Only for a configuration that has been refused or replaced. A worker's threads use its own to the last.
+unsafe extern "C" fn destroy<T>(value: *mut c_void) {
+    if !process::is_ending() {
+        // SAFETY: `create` left a box's pointer there, and a pool is destroyed once.
+        log::guard(|| drop(unsafe { Box::from_raw(*value.cast::<*mut T>()) }));
+    }
 }
 
 unsafe extern "C" fn preconfiguration(cf: *mut ngx_conf_t) -> ngx_int_t {

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_void};
 
 use super::pool::allocated;
 use super::sys::*;
-use super::{Conf, cache_zone, key_setting, module, script};
+use super::{Conf, cache_zone, module, script};
 
 type HandlerFn = unsafe extern "C" fn(*mut ngx_http_request_t) -> ngx_int_t;
 
@@ -53,22 +53,19 @@ struct Upstream {
 }
 
 impl Upstreams {
-    /// Finds them. Their handlers are private, so each `*_pass` is run on a configuration that is thrown away.
-    /// With a variable for an address it declares no upstream.
+    /// Finds them. Their handlers and configurations are private, so their directives are tried out.
     pub fn discover(conf: &Conf) -> Self {
         let find = |name: &str| {
-            let neighbour = Neighbour::with(conf, &format!("{name}_pass"))?;
-            // SAFETY: the configuration is new, and what the directive changes in the core module's is put back.
-            let handler = unsafe {
-                let (scratch, core) = (neighbour.new_conf(conf, (*conf.raw).pool)?, Neighbours(conf).core());
-                let before = (*core).handler.take();
-                neighbour.set(conf, conf.pool().text(b"$host"), scratch);
-                std::mem::replace(&mut (*core).handler, before).map(Handler)
-            }?;
+            let pass = Neighbour::with(conf, &format!("{name}_pass"))?;
+            let (lengths, handler) = pass.try_out(conf);
             let key = Neighbour::with(conf, &format!("{name}_cache_key"));
-            let key_offset = key.and_then(|key| key_setting::offset(conf, &key));
-            let pass_offset = (name == "proxy").then(|| script::pass_offset(conf, &neighbour)).flatten();
-            Some(Upstream { handler, module: neighbour.module, key_offset, pass_offset })
+            Some(Upstream {
+                handler: Handler(handler?),
+                module: pass.module,
+                key_offset: key.and_then(|key| key.try_out(conf).0),
+                // The script for its length comes first, and then that for its value.
+                pass_offset: lengths.filter(|_| name == "proxy").map(|offset| offset + size_of::<usize>()),
+            })
         };
         let [proxy, others @ ..] = ["proxy", "fastcgi", "uwsgi", "scgi", "grpc"].map(find);
         Self {
@@ -88,7 +85,7 @@ impl Upstreams {
 }
 
 /// Another module's directive.
-pub(super) struct Neighbour {
+struct Neighbour {
     module: *mut ngx_module_t,
     command: *mut ngx_command_t,
 }
@@ -111,29 +108,34 @@ impl Neighbour {
         }
     }
 
-    /// A new location configuration of its module.
-    ///
-    /// # Safety
-    /// `pool` must be live.
-    pub unsafe fn new_conf(&self, conf: &Conf, pool: *mut ngx_pool_t) -> Option<*mut c_void> {
-        // SAFETY: the configuration is being read, and the module is an HTTP module.
+    /// Runs it on a configuration that is thrown away. The argument is a variable, which declares no upstream.
+    /// Returns the offset of the first word that it changes there, and the content handler that it sets.
+    fn try_out(&self, conf: &Conf) -> (Option<usize>, Option<HandlerFn>) {
+        // SAFETY: the configuration is being read, and the module is an HTTP module. Its configuration is the first
+        // thing in a new pool's block or, under NGX_DEBUG_PALLOC, is from malloc. The core module gets its handler back.
         unsafe {
-            let create = (*(*self.module).ctx.cast::<ngx_http_module_t>()).create_loc_conf?;
-            Some(allocated(create(&mut ngx_conf_t { pool, ..*conf.raw })))
-        }
-    }
+            let context = (*self.module).ctx.cast::<ngx_http_module_t>();
+            let (Some(create), Some(set)) = ((*context).create_loc_conf, (*self.command).set) else {
+                return (None, None);
+            };
+            let pool = allocated(ngx_create_pool(16 * 1024, (*conf.raw).log));
+            let scratch = allocated(create(&mut ngx_conf_t { pool, ..*conf.raw }));
+            let size = match (pool.cast()..(*pool).d.last).contains(&scratch.cast()) {
+                true => (*pool).d.last.addr() - scratch.addr(),
+                false => libc::malloc_usable_size(scratch),
+            };
+            let read =
+                || std::slice::from_raw_parts(scratch.cast::<usize>(), size / size_of::<usize>()).to_vec();
+            let core = Neighbours(conf).core();
+            let (before, own) = (read(), (*core).handler.take());
 
-    /// Runs it with one argument, as nginx would.
-    ///
-    /// # Safety
-    /// `target` must be from `new_conf`.
-    pub unsafe fn set(&self, conf: &Conf, argument: ngx_str_t, target: *mut c_void) {
-        // SAFETY: the caller's promise, and the configuration is being read.
-        unsafe {
-            let mut words = [(*self.command).name, argument];
+            let mut words = [(*self.command).name, conf.pool().text(b"$host")];
             let mut args = ngx_array_t { elts: words.as_mut_ptr().cast(), nelts: 2, ..*(*conf.raw).args };
-            let mut cf = ngx_conf_t { args: &raw mut args, ..*conf.raw };
-            (*self.command).set.map(|set| set(&mut cf, self.command, target));
+            set(&mut ngx_conf_t { args: &raw mut args, ..*conf.raw }, self.command, scratch);
+
+            let changed = before.iter().zip(read()).position(|(old, new)| *old != new);
+            ngx_destroy_pool(pool);
+            (changed.map(|at| at * size_of::<usize>()), std::mem::replace(&mut (*core).handler, own))
         }
     }
 }

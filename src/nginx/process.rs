@@ -32,6 +32,12 @@ pub fn id() -> u32 {
     unsafe { ngx_pid as u32 }
 }
 
+/// Whether nginx is freeing its configuration on the way out, or has done so. Other threads run on meanwhile.
+pub(super) fn is_ending() -> bool {
+    // SAFETY: there is always a cycle. The one that nginx leaves for its last log lines has no pool.
+    unsafe { (*ngx_cycle).pool.is_null() }
+}
+
 /// Whether a process with this id exists.
 pub fn is_alive(id: u32) -> bool {
     // SAFETY: signal 0 only asks.

@@ -130,6 +130,21 @@ impl<'r> Request<'r> {
         }
     }
 
+    /// Has nginx skip its body, unless that has been read. Whatever would read it then finds it empty.
+    pub(super) fn drop_body(self) -> Result<(), Code> {
+        // SAFETY: the request is live, and zeroes are an empty body. Discarding alone does nothing for HTTP/3.
+        unsafe {
+            match ngx_http_discard_request_body(self.raw) {
+                OK => {}
+                code => return Err(Code(code)),
+            }
+            if (*self.raw).request_body.is_null() {
+                (*self.raw).request_body = self.pool().zeroed(1);
+            }
+        }
+        Ok(())
+    }
+
     /// Whether something has read a user name from its credentials, as `auth_basic` does.
     pub fn has_user(self) -> bool {
         // SAFETY: the request is live.

@@ -13,7 +13,7 @@ use super::exchange::resume;
 use super::pool::allocated;
 use super::sys::*;
 use super::tries::Balancer;
-use super::{Exchange, log};
+use super::{Event, Exchange, log};
 
 /// What the cache said.
 pub enum Found {
@@ -210,8 +210,7 @@ impl Exchange {
             }
             self.original.create_request.filter(|create| create(self.request) == OK)?;
             let buffer = (*(*self.upstream).request_bufs).buf;
-            if let Some(head) = log::guard(|| self.hooks.request(self, span((*buffer).pos, (*buffer).last)))?
-            {
+            if let Some(head) = self.hooks.request(self, span((*buffer).pos, (*buffer).last)) {
                 let text = self.request().pool().text(&head);
                 ((*buffer).start, (*buffer).pos) = (text.data, text.data);
                 ((*buffer).end, (*buffer).last) = (text.data.add(text.len), text.data.add(text.len));
@@ -235,6 +234,9 @@ impl Exchange {
         self.route.set(route);
         // SAFETY: the upstream is set up and idle, and whoever called the hooks holds the request.
         unsafe {
+            if (*self.request().core_conf()).aio != NGX_HTTP_AIO_OFF as ngx_flag_t {
+                self.anchor.get_or_init(|| Event::new(|| {})).post_after(60_000);
+            }
             self.states.set((*self.request).upstream_states.as_ref().map_or(0, |states| states.nelts));
             (*self.request).read_event_handler = Some(ngx_http_block_reading);
             (*self.request).write_event_handler = Some(ngx_http_request_empty_handler);
@@ -312,7 +314,7 @@ pub(super) unsafe extern "C" fn create_request(r: *mut ngx_http_request_t) -> ng
         let route = exchange.route.take();
         let to_origin = matches!(route, Route::Origin);
         exchange.route.set(route);
-        if to_origin && exchange.create_request().is_none() {
+        if to_origin && log::guard(|| exchange.create_request()).flatten().is_none() {
             return ERROR;
         }
         if to_origin && !exchange.has_set_out() {

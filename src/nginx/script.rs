@@ -2,8 +2,6 @@
 
 use std::ffi::{CStr, c_void};
 
-use super::neighbours::Neighbour;
-use super::pool::allocated;
 use super::sys::*;
 use super::{Block, Conf};
 
@@ -66,29 +64,6 @@ impl Block {
             };
             starts.filter_map(read).collect()
         }
-    }
-}
-
-/// The offset of the codes that a `*_pass` with variables is compiled into. It is run on a new configuration, where
-/// the first words to change are the arrays for the length and for the value.
-pub(super) fn pass_offset(conf: &Conf, directive: &Neighbour) -> Option<usize> {
-    // SAFETY: the pool is new, and only what has been allocated from its first block is read. What the directive
-    // changes in the core module's configuration is put back.
-    unsafe {
-        let core: *mut ngx_http_core_loc_conf_t =
-            *slot((*conf.block()).loc_conf, &raw const ngx_http_core_module);
-        let (pool, handler) = (allocated(ngx_create_pool(16 * 1024, (*conf.raw).log)), (*core).handler);
-        let found = directive.new_conf(conf, pool).and_then(|scratch| {
-            let (start, end) = (scratch.cast::<u8>(), (*pool).d.last);
-            let len = (pool.cast()..end).contains(&start).then(|| end.addr() - start.addr())?;
-            let read = || std::slice::from_raw_parts(scratch.cast::<usize>(), len / WORD).to_vec();
-            let before = read();
-            directive.set(conf, conf.pool().text(b"$host"), scratch);
-            before.iter().zip(read()).position(|(old, new)| *old != new).map(|at| (at + 1) * WORD)
-        });
-        (*core).handler = handler;
-        ngx_destroy_pool(pool);
-        found
     }
 }
 

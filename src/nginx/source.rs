@@ -154,11 +154,15 @@ pub(super) fn anonymous_subrequest(
 }
 
 /// Keeps the end of the subrequest from ending the request. nginx would do that on an error, and also if the
-/// client has left, when others may still be waiting for the result.
-unsafe extern "C" fn contain(sr: *mut ngx_http_request_t, parent: *mut c_void, _: ngx_int_t) -> ngx_int_t {
+/// client has left, when others may still be waiting for the result. But a request that has been terminated is
+/// only waiting for the subrequest's thread, and before 1.25.4 nothing else would end it.
+unsafe extern "C" fn contain(sr: *mut ngx_http_request_t, parent: *mut c_void, code: ngx_int_t) -> ngx_int_t {
     // SAFETY: `start_source` passed the parent exchange, which is in the live subrequest's pool.
     unsafe {
         let (parent, connection) = (&*parent.cast::<Exchange>(), (*sr).connection);
+        if parent.closed.get() {
+            return code;
+        }
         if bits(connection).error() != 0 {
             bits(connection).set_error(0);
             parent.hidden_error.set(true);
