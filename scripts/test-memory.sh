@@ -48,7 +48,7 @@ status=0
 if [ "${1:-}" = -- ]; then
     "${@:2}" || status=$?
 else
-    scripts/install-missing.sh test
+    NGINX_SOURCE=$NGINX_SOURCE_DIR scripts/install-missing.sh test
     scripts/fetch-test-nginx.sh "$target/test-nginx"
     scripts/fetch-stores.sh "$target/servers"
     prove -j2 -I t/lib -I "$target/test-nginx/usr/share/perl5" "${@:-t}" || status=$?
