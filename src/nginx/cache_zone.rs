@@ -62,7 +62,8 @@ impl CacheStore {
         }
     }
 
-    /// Those of the running configuration: each is the data of both a shared zone and a path.
+    /// Those of the running configuration: each is the data of both a shared zone and a managed path. The path's
+    /// `loader` would not tell, since a reload clears that once the cache is loaded.
     pub fn all() -> impl Iterator<Item = Self> {
         // SAFETY: the cycle's lists do not change in a worker.
         unsafe {
@@ -70,7 +71,7 @@ impl CacheStore {
             std::iter::successors(Some(&(*ngx_cycle).shared_memory.part), |part| part.next.as_ref())
                 .flat_map(|part| std::slice::from_raw_parts(part.elts.cast::<ngx_shm_zone_t>(), part.nelts))
                 .filter(|zone| {
-                    paths.iter().any(|&path| (*path).loader.is_some() && (*path).data == zone.data)
+                    paths.iter().any(|&path| (*path).manager.is_some() && (*path).data == zone.data)
                 })
                 .map(|zone| Self::new(zone.data.cast()))
         }
