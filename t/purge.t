@@ -89,6 +89,69 @@ for (qw(/ver/=xx...... /ve=xx...... /ver/1/d/=.x...... /uri/=..x..... /hop/=...x
 like purge('prefix=/assets/')->{note}, qr/More may have been purged.*assets/;
 is purge('source=/ver/2/a.js')->{note}, undef;
 
+=== a rewrite that only some clients meet, or that lies in an ungated location under a prefix
+--- zone: slots=8
+--- config
+if ($http_x_old) { rewrite ^/top/(?<name>.+)$ /plain/old/$name; }
+location /plain/ { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; limit_cold zone=cold; }
+location /top/ { proxy_pass http://$TEST_NGINX_ORIGIN/new/; proxy_cache c; limit_cold zone=cold; }
+location /stay/ {
+    if ($http_x_old) { rewrite ^(.*)\.js$ $1.es5 break; }
+    proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; limit_cold zone=cold;
+}
+location /unless/ {
+    if ($http_x_old = "") { rewrite ^/unless/(.*) /plain/unless/$1 last; }
+    proxy_pass http://$TEST_NGINX_ORIGIN/else/; proxy_cache c; limit_cold zone=cold;
+}
+location /grow/ {
+    if ($http_x_never) { rewrite ^/grow/(.*) /grow/more/$1 last; }
+    proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; limit_cold zone=cold;
+}
+location /deep/er/ { rewrite ^/deep/er/(.*) /plain/deep/$1 last; }
+location /nest/ { location ~ ^/nest/\d/ { rewrite ^/nest/\d/(.*) /plain/nest/$1 last; } }
+location = /purge { cold_purge token=secret; }
+--- scenario
+my $cold = sub {
+    my ($at) = @_;
+    join '', map { my $name = $_; map { get("$at/$name", @$_)->header('X-Cache') eq 'HIT' ? '.' : 'x' } [], ['X-Old' => 1] } qw(a.js b.js);
+};
+get('/plain/spared.js');
+for (qw(/top=xx /stay=xx /unless=xx /grow=x. /deep/er=x. /nest/1=x.)) {
+    my ($at, $both) = split /=/;
+    $cold->($at);
+    purge("source=$at/a.js");
+    is $cold->($at), "$both..", "$at: a source";
+    purge('prefix=' . substr $at, 0, 4);
+    is $cold->($at), $both x 2, "$at: a prefix";
+}
+is get('/plain/spared.js')->header('X-Cache'), 'HIT';
+
+=== a key that has the URL only through a variable loses as much as that hides
+--- zone: slots=8
+--- http_config
+map $request_uri $tidy { ~^(?<bare>[^?]*) $bare; }
+map $uri $file { ~(?<last>[^/]*)$ $last; }
+map $uri $digest { ~/a\.js$ 0cc175b9; ~/b\.js$ 92eb5ffe; default 4a8a08f0; }
+--- config
+proxy_cache c; limit_cold zone=cold;
+location /tidy/ { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache_key tidy:$tidy; }
+location /set/ { set $key $host$request_uri|1; proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache_key $key; }
+location /file/ { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache_key file:$file; }
+location /hash/ { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache_key hash:$digest; }
+location = /purge { cold_purge token=secret; }
+--- scenario
+for ('tidy=a.js', 'set=a.js', 'file=a.js', 'hash=a.js,b.js') {
+    my ($at, $reach) = split /=/;
+    my $cold = sub { join ',', grep { get("/$at/$_")->header('X-Cache') ne 'HIT' } qw(a.js b.js) };
+    $cold->();
+    is +(purge("source=/$at/a.js")->{note} // '') =~ s/.*"(proxy_cache_key) .*/$1/r, $at eq 'tidy' ? '' : 'proxy_cache_key';
+    is $cold->(), $reach, "$at: a source";
+    purge("prefix=/$at/");
+    is $cold->(), 'a.js,b.js', "$at: a prefix";
+    get('/tidy/spared') if $at eq 'tidy';
+}
+is get('/tidy/spared')->header('X-Cache'), 'HIT';
+
 === a proxy_pass that depends on more than the URL
 --- zone: slots=8
 --- http_config
@@ -130,7 +193,7 @@ location /free/ { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache other; }
 --- scenario
 my @admin = (port => $ENV{TEST_NGINX_SPARE});
 my $cold = sub { join ' ', grep { my ($host, $path) = m{(.*?)(/.*)}; get($path, Host => $host)->header('X-Cache') ne 'HIT' }
-    qw(a.test/item?id=1&l=de a.test/item?id=11 b.test/item?id=1 a.test/d/x a.test/free/x) };
+    qw(a.test/item?id=1&l=de a.test/item?id=11 b.test/item?id=1 a.test/d/x a.test/d/y a.test/free/x) };
 $cold->();
 purge('source=/item?id=1', @admin);
 is $cold->(), 'a.test/item?id=1&l=de b.test/item?id=1';

@@ -28,6 +28,7 @@ mod file;
 mod filter;
 mod headers;
 mod inherit;
+mod locations;
 pub mod log;
 pub mod memory_file;
 mod module;

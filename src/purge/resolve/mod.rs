@@ -1,112 +1,30 @@
 //! From the URLs of a purge to a [`Selector`], by asking nginx what it would do with each.
 //!
-//! A prefix is asked about with a made-up file name after it, and whatever comes of that is cut at the name.
+//! A probe cannot show everything: the made-up name after a prefix may not match a regular expression, and it has no
+//! client's headers. There a purge takes all that the configuration's text allows, as `rewrites`, `address` and
+//! `key` work out.
 
-mod doubt;
+mod address;
+mod key;
+mod location;
+mod pose;
+mod rewrites;
+mod server;
+mod sites;
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use coldgate_imaging::Origin;
-use percent_encoding::percent_decode_str;
-
-use super::entry::{Entry, Realm};
-use super::pattern::{Pattern, Sought};
-use super::regex::may_match_under;
+pub use self::sites::{Reach, Site, Sites};
+use super::entry::Realm;
+use super::pattern::Sought;
 use super::selector::{Place, Selector};
-use super::target::{Narrowing, Target, decoded, merged, split_query};
+use super::target::{Narrowing, Target};
 use super::wanted::Wanted;
-use crate::config::Plan;
-use crate::image::{self, Supply, Wish};
-use crate::nginx::{Block, Caching, MappedFile, Probe, Question, Request};
+use crate::nginx::Request;
 
-const MARK: &str = "coldgate-purge-mark";
-const EXTENSION: &str = "jpg";
 /// How long a survey may keep the event loop at a time.
 const TURN: Duration = Duration::from_millis(10);
-
-/// How requests get into a location.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
-    Prefix,
-    Exact,
-    Regex,
-    /// By `try_files`, `error_page` or an `if`, which a probe does not follow.
-    Hidden,
-}
-
-/// One of the module's locations that has a cache.
-pub struct Site {
-    pub block: Block,
-    pub name: String,
-    pub reach: Reach,
-    pub caching: Caching,
-    pub supply: Option<Supply>,
-    /// Whether its URLs carry the paths of their sources.
-    pub carries_paths: bool,
-}
-
-struct Server {
-    /// `None` is a regular expression.
-    names: Vec<Option<String>>,
-    sites: Vec<Site>,
-}
-
-impl Server {
-    fn is_named(&self, host: &str) -> bool {
-        self.names.iter().flatten().any(|name| match (name.strip_suffix('*'), name.trim_start_matches('*')) {
-            (Some(start), _) => host.starts_with(start),
-            (_, end) if end.starts_with('.') => host.ends_with(end) || host == &name[1..],
-            _ => host == name,
-        })
-    }
-
-    fn may_take_any_name(&self) -> bool {
-        self.names.iter().any(|name| matches!(name.as_deref(), None | Some("" | "_")))
-    }
-}
-
-/// Every [`Site`], by server.
-#[derive(Default)]
-pub struct Sites {
-    servers: Vec<Server>,
-    /// For [`Entry::read`].
-    pub(super) prefixes: Vec<String>,
-}
-
-impl Sites {
-    /// Call it for one server after another.
-    pub fn add(&mut self, site: Site, server_names: impl FnOnce() -> Vec<Option<String>>) {
-        if site.supply == Some(Supply::Proxy)
-            && site.reach != Reach::Regex
-            && !self.prefixes.contains(&site.name)
-        {
-            self.prefixes.push(site.name.clone());
-        }
-        match self.servers.last_mut().filter(|last| last.sites[0].block.shares_server_with(site.block)) {
-            Some(server) => server.sites.push(site),
-            None => self.servers.push(Server { names: server_names(), sites: vec![site] }),
-        }
-    }
-
-    /// Reads a key as a walk would.
-    pub fn entry(&self, cache: u64, key: &[u8]) -> Entry {
-        Entry::read(cache, key, &self.prefixes)
-    }
-
-    fn all(&self) -> impl Iterator<Item = &Site> {
-        self.servers.iter().flat_map(|server| &server.sites)
-    }
-
-    /// The caches that any of them uses. `None` among them is all.
-    pub(super) fn caches(&self) -> BTreeSet<Option<u64>> {
-        self.all().map(|site| site.caching.cache).collect()
-    }
-
-    pub(super) fn fetch_images(&self) -> bool {
-        self.all().any(|site| site.supply.is_some())
-    }
-}
 
 /// What the answer says.
 pub struct Notes {
@@ -127,8 +45,10 @@ pub struct Survey {
     rejection: Option<String>,
     /// The first part of the configuration for which it takes too much.
     doubt: Option<String>,
-    /// The locations of the server in hand, and the prefixes that their rewrites have led to.
-    widened: BTreeSet<(String, String)>,
+    /// The locations of the server in hand, the paths that their rewrites have led to, and whether each is a prefix.
+    widened: BTreeSet<(String, String, bool)>,
+    /// How many such rewrites lie between the operator's URL and the one in hand.
+    rewrites_behind: usize,
 }
 
 impl Survey {
@@ -185,252 +105,31 @@ impl Survey {
             self.add(Some(Place { host: None, realm: Realm::origin(&target.authority), ..place.clone() }));
         }
         self.add(Some(place));
-
-        let is_named = |server: &Server| target.host.as_ref().is_some_and(|host| server.is_named(host));
-        let is_known = sites.servers.iter().any(is_named);
-        let is_asked = |server: &Server| !is_known || is_named(server) || server.may_take_any_name();
-        let servers = (0..sites.servers.len()).filter(|&at| is_asked(&sites.servers[at])).collect();
+        let servers = sites.servers_for(target.host.as_deref());
         Some((target, servers))
-    }
-
-    /// Asks about the target, and about each location that lies under it.
-    fn ask_whole_server(&mut self, request: Request<'_>, server: &Server, target: &Target) {
-        self.ask_server(request, server, target);
-        let is_within = |site: &&Site| target.is_prefix && site.name.starts_with(&target.path());
-        for site in server.sites.iter().filter(is_within).filter(|site| site.reach != Reach::Regex) {
-            let whole = Target { is_prefix: site.reach != Reach::Exact, ..target.at(&site.name) };
-            self.ask_server(request, server, &whole);
-            self.take_location(&site.name, target);
-            self.ask_as_carried(request, site, &target.at("/"));
-        }
-        server.sites.iter().for_each(|site| self.ask_as_carried(request, site, target));
-    }
-
-    fn ask_server(&mut self, request: Request<'_>, server: &Server, target: &Target) {
-        let (path, escaped) = posed(target);
-        let question = |site: &Site| question(site, target, &path, &escaped);
-        let Some(Probe { request: probe, was_stopped }) = request.probe(question(&server.sites[0])) else {
-            // Nothing can be known.
-            self.selector.takes_all = true;
-            return;
-        };
-        let (last, passed) = (probe.block().name(), Some(probe).filter(|_| !was_stopped));
-        let located = self.ask_location(probe, target);
-        let rewritten = cut(target, &String::from_utf8_lossy(probe.path()));
-
-        // A redirect to HTTPS stops a probe, and `try_files` and `error_page` lead further than it goes.
-        let is_astray = was_stopped || probe.location().plan().is_none();
-        let by_name = server.sites.iter().filter(|site| match site.reach {
-            Reach::Prefix => path.starts_with(site.name.as_bytes()),
-            reach => reach == Reach::Exact && path == site.name.as_bytes(),
-        });
-        let by_name = by_name.max_by_key(|site| site.name.len());
-        let may_serve = |site: &Site| match site.reach {
-            _ if site.name == last => true,
-            Reach::Regex => {
-                (target.is_prefix || last.is_empty() && was_stopped)
-                    && may_match_under(&site.name, &target.path())
-            }
-            Reach::Hidden => {
-                is_astray && (site.name.starts_with('@') || path.starts_with(site.name.as_bytes()))
-            }
-            _ => (is_astray || target.is_prefix) && by_name.is_some_and(|it| it.name == site.name),
-        };
-        // An `if` has the name of its location.
-        let names: BTreeSet<&str> =
-            server.sites.iter().filter(|it| may_serve(it)).map(|it| &*it.name).collect();
-        for site in &server.sites {
-            if site.supply.is_none() {
-                self.take_keys(site, target, rewritten.as_slice());
-            }
-            let (is_last, may_serve) = (site.name == last, names.contains(&*site.name));
-            if (site.name.starts_with('@')
-                || may_serve && (!is_last || is_astray || site.reach == Reach::Hidden))
-                && let Some(probe) = request.probe_in(question(site))
-            {
-                self.ask_location(probe, target);
-            }
-            if !may_serve {
-                continue;
-            }
-            if is_last
-                && site.reach == Reach::Hidden
-                && probe.path() != path
-                && let Some(rewritten) = &rewritten
-            {
-                self.take_rewritten(request, site, &target.at(rewritten));
-            }
-            let located = located.as_deref().filter(|_| is_last);
-            self.doubt_address(site, located, target, rewritten.as_slice());
-            if target.is_prefix || is_last || was_stopped {
-                self.doubt_rewrites(request, server, site.block, passed.filter(|_| is_last), target);
-            }
-            if site.carries_paths && target.is_prefix && !located.is_some_and(|it| it.contains(MARK)) {
-                self.doubt_dialect(request, site, target);
-            }
-        }
-        if target.is_prefix {
-            self.doubt_rewrites(request, server, probe.block().whole_server(), Some(probe), target);
-            self.doubt_rewrites(request, server, probe.block(), passed, target);
-        }
-    }
-
-    /// Takes what a plain location's `proxy_cache_key` makes of the target.
-    fn take_keys(&mut self, site: &Site, target: &Target, rewritten: &[String]) {
-        let Caching { cache, key: Some(key), .. } = &site.caching else { return };
-        let (host, narrowing) = (target.host.as_deref(), &Narrowing::by(&target.query));
-        let sought =
-            Sought { cache: *cache, host, path: &target.path(), is_prefix: target.is_prefix, narrowing };
-        self.selector.patterns.extend(Pattern::by_template(key, sought, rewritten));
-    }
-
-    /// Returns the file, or the target at an origin, that the probe comes to.
-    fn ask_location(&mut self, probe: Request<'_>, target: &Target) -> Option<String> {
-        let plan = probe.location().plan()?;
-        self.is_served = true;
-        // A location that passes images on may have `$image_key` for its key.
-        let wish = probe.location().reader().map(|reader| reader.read_unsigned(probe));
-        let located = match (wish, &plan.image) {
-            (Some(Ok(wish)), _) => self.take_image(probe, plan, &wish, target),
-            (Some(Err(rejection)), Some(_)) => {
-                self.rejection.get_or_insert(rejection.text);
-                // An option's value may be all that is wrong with it.
-                let url = crate::nginx::Url { path: None, args: b"" };
-                let bare = probe.with_url(url, || probe.location().reader()?.read_unsigned(probe).ok());
-                bare.and_then(|wish| self.take_image(probe, plan, &wish, target))
-            }
-            _ => None,
-        };
-        if plan.image.is_some() || !plan.is_proxy {
-            return located;
-        }
-        let (server, url) = image::locate(probe, plan.handler, None)?;
-        if let Some(Place { path, is_prefix, narrowing, .. }) = at_origin(target, &server, &url) {
-            let sought = Sought { cache: None, host: None, path: &path, is_prefix, narrowing: &narrowing };
-            self.selector.patterns.insert(Pattern::by_default(&server, sought));
-        }
-        Some(url)
-    }
-
-    /// Takes the target for the path that a URL of `site` carries.
-    fn ask_as_carried(&mut self, request: Request<'_>, site: &Site, target: &Target) {
-        if !site.carries_paths {
-            return;
-        }
-        let (path, escaped) = posed(target);
-        let question = question(site, target, site.name.as_bytes(), &site.name);
-        if let Some(probe) = request.probe_in(question)
-            && let Some(plan) = probe.location().plan()
-        {
-            self.is_served = true;
-            let wish = Wish::for_source(Origin::Local { path, escaped, query: target.query.clone() });
-            self.take_source(probe, plan, &wish, target);
-        }
-    }
-
-    fn take_image(
-        &mut self,
-        probe: Request<'_>,
-        plan: &'static Plan,
-        wish: &Wish,
-        target: &Target,
-    ) -> Option<String> {
-        let text = |bytes| String::from_utf8_lossy(bytes);
-        let path = match &wish.reading.origin {
-            Origin::Own { .. } => probe.path(),
-            Origin::Local { path, .. } => path,
-            Origin::Remote(remote) => {
-                self.add(at_origin(target, remote.authority(), remote.target()));
-                return Some(remote.target().into());
-            }
-        };
-        let place = place(target, Realm::Public, &text(path), &text(wish.source_args()));
-        // All that a location's URLs can carry, remote sources too.
-        if let Some(rule) = &plan.image
-            && place.as_ref().is_some_and(|place| {
-                place.is_prefix && (place.path == "/" || place.path == rule.reader.location)
-            })
-        {
-            self.take_location(&rule.reader.location, target);
-        }
-        self.add(place);
-        self.take_source(probe, plan, wish, target)
-    }
-
-    fn take_source(
-        &mut self,
-        probe: Request<'_>,
-        plan: &'static Plan,
-        wish: &Wish,
-        target: &Target,
-    ) -> Option<String> {
-        let carried =
-            if let Origin::Local { path, .. } = &wish.reading.origin { Some(&path[..]) } else { None };
-        let (place, located) = match plan.image.as_ref()?.supply {
-            Supply::Files => {
-                let file = MappedFile::find(probe, carried)?.path().to_string_lossy().into_owned();
-                (place(target, Realm::Files, &file, ""), file)
-            }
-            Supply::Proxy => {
-                let (server, url) = image::locate(probe, plan.handler, Some(wish))?;
-                (at_origin(target, &server, &url), url)
-            }
-        };
-        self.add(place);
-        Some(located)
-    }
-
-    fn take_location(&mut self, name: &str, target: &Target) {
-        let (host, narrowing) = (target.host.clone(), Narrowing::default());
-        self.add(Some(Place {
-            host,
-            realm: Realm::Locations,
-            path: name.into(),
-            is_prefix: false,
-            narrowing,
-        }));
     }
 
     fn add(&mut self, place: Option<Place>) {
         self.selector.places.extend(place);
     }
-}
 
-/// The path to ask about, decoded and escaped.
-fn posed(target: &Target) -> (Vec<u8>, String) {
-    let escaped = format!(
-        "{}{}",
-        target.escaped,
-        if target.is_prefix { format!("{MARK}.{EXTENSION}") } else { String::new() }
-    );
-    let mut path: Vec<u8> = percent_decode_str(&escaped).collect();
-    path.dedup_by(|one, other| *one == b'/' && *other == b'/');
-    (path, escaped)
-}
-
-fn question<'a>(site: &Site, target: &'a Target, path: &'a [u8], escaped: &'a str) -> Question<'a> {
-    let (args, host) = (target.query.as_bytes(), target.host.as_deref().map(str::as_bytes));
-    Question { path, escaped: escaped.as_bytes(), args, host, server: Some(site.block) }
-}
-
-/// What a probe's path has become, without what was added to a prefix.
-fn cut(target: &Target, path: &str) -> Option<String> {
-    Some(merged(if target.is_prefix { path.split_once(MARK)?.0 } else { path }))
-}
-
-fn place(target: &Target, realm: Realm, path: &str, query: &str) -> Option<Place> {
-    let (path, narrowing) = (cut(target, path)?, Narrowing::by(if target.is_prefix { "" } else { query }));
-    Some(Place { host: target.host.clone(), realm, path, is_prefix: target.is_prefix, narrowing })
-}
-
-/// `url` is the target of the request that `server` would get.
-fn at_origin(target: &Target, server: &str, url: &str) -> Option<Place> {
-    let (path, query) = split_query(url);
-    match query.contains(MARK) {
-        // The origin takes the file's name as a parameter, so all that it serves at that path goes.
-        true => {
-            place(&Target { is_prefix: false, ..target.clone() }, Realm::origin(server), &decoded(path), "")
-        }
-        false => place(target, Realm::origin(server), &decoded(path), query),
+    fn note_doubt(&mut self, directive: &str, argument: &str) {
+        self.doubt.get_or_insert_with(|| format!("{directive} {argument}"));
     }
+}
+
+impl Site {
+    /// Lends what to look for in its cache.
+    fn seek<T>(&self, target: &Target, work: impl FnOnce(Sought<'_>) -> T) -> T {
+        let (cache, path, narrowing) = (self.caching.cache, &target.path(), &Narrowing::by(&target.query));
+        work(Sought { cache, host: target.host.as_deref(), path, is_prefix: target.is_prefix, narrowing })
+    }
+}
+
+fn all_under(target: &Target, start: &str) -> Target {
+    Target { query: String::new(), is_prefix: true, ..target.at(start) }
+}
+
+fn literal_start(template: &str) -> &str {
+    template.split('$').next().unwrap_or_default()
 }
