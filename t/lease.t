@@ -51,6 +51,46 @@ is $second->outcome . ' ' . $second->header('X-Store'), '200 COALESCED valkey';
 ok $second->body eq $first->body;
 cmp_ok $valkey->call(TTL => $_), '<=', 60 for $valkey->results;
 
+=== a lease outlasts its owner's reload, and the result is stored before the old worker exits
+--- config
+--- scenario
+my $valkey = valkey();
+my ($owner, $waiter) = replicas(2, sprintf 'image_store %s timeout=5s; image_lease %1$s timeout=5s;', $valkey->url);
+hold();
+my $first = $owner->ask('/img/a.png?w=30');
+await_held(1);
+my ($lease) = $valkey->holders;
+my $holder = $valkey->call(GET => $lease);
+kill HUP => $owner->{pid};
+until_true('the reload', sub { 2 == (() = $owner->log =~ /gracefully shutting down/g) });
+my @later = map { $_->ask('/img/a.png?w=30') } $owner, $waiter;
+until_true('a wait', sub { $waiter->metric('leases_total{outcome="waited"') });
+$valkey->call(EXPIRE => $lease, 600);
+until_true('a renewal', sub { pause(0.05); $valkey->call(TTL => $lease) <= 3 });
+is $valkey->call(GET => $lease), $holder;
+release(body => sample('badge.png'));
+is join(' ', map { shape($_) } $first, @later), join ' ', ('png 30x30') x 3;
+until_true('the exits', sub { 2 == (() = $owner->log =~ /worker process \d+ exited with code 0/g) });
+is join(' ', scalar(fetches()), total('transform_seconds_count', $owner, $waiter), scalar($valkey->holders)), '1 1 0';
+
+=== a replica that cannot record purges passes on its own, carries out the others', and records them later
+--- config
+--- scenario
+my $valkey = valkey();
+my ($full, $other) = my @replicas = replicas(2, 'image_store ' . $valkey->url . ' timeout=5s;');
+my $log = put("$full->{directory}/cache/temp/coldgate-purges", 'in the way');
+my $format = sub { pause(0.02); shape($_[0]->get("/img/$_[1]?w=30&h=30&fit=fill")) =~ s/ .*//r };
+release(body => sample('badge.png'));
+for my $replica (@replicas) { $format->($replica, $_) for qw(a b c) }
+until_true('the writes', sub { $valkey->results == 3 && total('store_requests_total{operation="write",outcome="ok"', @replicas) == total('transform_seconds_count', @replicas) });
+release(body => sample('landscape.jpg'));
+is $full->purge('source=/img/a')->status . $other->purge('source=/img/b')->status, 200200;
+until_true('both purges', sub { $format->($other, 'a') eq 'jpeg' && $format->($full, 'b') eq 'jpeg' });
+is $format->($full, 'c'), 'png';
+like $full->log, qr/cannot record a purge/;
+unlink $log;
+until_true('the record', sub { pause(0.05); 2 == grep { !/\./ } map { s{.*/}{}r } glob "$log/*" });
+
 === the others take over from an owner that is killed in mid-transform
 --- config
 --- scenario

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use coldgate_store::{Name, PurgeId, PurgeLog, Store};
+use coldgate_store::{Name, PurgeLog, Store};
 use crossbeam_channel::{Receiver, Sender};
 
 use super::crew::{self, Word};
@@ -78,6 +78,7 @@ impl Herald {
     /// Purges that come together share their syncs, their walk and their sweeps.
     fn spread_own(&self, purges: &Receiver<(Selector, Sender<Tally>)>) {
         for first in purges {
+            let _ = self.log.write_back();
             let batch: Vec<_> = [first].into_iter().chain(purges.try_iter()).collect();
             let start = |(selector, done): (Selector, _)| {
                 (self.log.add(&selector.to_bytes()), self.walks.start(selector), done)
@@ -93,20 +94,15 @@ impl Herald {
             drop(sweeping);
             let walked: Vec<_> = started
                 .into_iter()
-                .map(|(id, walk, done)| {
-                    (self.finish(id.as_ref().ok().map(|(id, _in_hand)| id), &walk), id, done)
-                })
+                .map(|((id, file), walk, done)| (self.finish(&id, &walk), file.err(), done))
                 .collect();
             let _ = swept.recv_timeout(SWEEP_PATIENCE);
-            for (tally, id, done) in walked {
+            for (tally, unrecorded, done) in walked {
                 let Some(mut tally) = tally else { continue };
-                tally.unspread = match id {
-                    Err(error) => Some(format!("It has not reached the other replicas, because it could not be recorded: {error}.")),
-                    Ok(_) if unreached.len() == self.stores.len() => {
-                        Some("It has not reached the other replicas yet. It is passed on as soon as a store answers.".into())
-                    }
-                    Ok(_) => None,
-                };
+                tally.unspread = (unreached.len() == self.stores.len()).then(|| match unrecorded {
+                    Some(error) => format!("It has not reached the other replicas, and could not be recorded: {error}. Repeat it."),
+                    None => "It has not reached the other replicas yet. It is passed on as soon as a store answers.".into(),
+                });
                 tally.unreached = unreached.iter().map(ToString::to_string).collect();
                 let _ = done.send(tally);
             }
@@ -118,7 +114,7 @@ impl Herald {
         // For each store: its version at the last sync, when that was, and when to ask next.
         let mut seen = vec![(None, start, start); self.stores.len()];
         let (nobody, _) = crossbeam_channel::bounded(0);
-        let mut last_pending = Vec::new();
+        let mut was_recorded = true;
         loop {
             let mut is_first = true;
             for (store, (known, synced_at, next)) in self.stores.iter().zip(&mut seen) {
@@ -134,40 +130,45 @@ impl Herald {
                     is_first &= known.is_none();
                 }
             }
-            last_pending = self.carry_out(&last_pending);
+            was_recorded = self
+                .log
+                .write_back()
+                .inspect_err(|error| {
+                    if was_recorded {
+                        complain(error)
+                    }
+                })
+                .is_ok();
+            self.carry_out();
             witness::note_caught_up();
             thread::sleep(ASK_EVERY);
         }
     }
 
-    /// Walks for the pending purges, but for those that it has done before and could not mark. Gives their ids.
-    fn carry_out(&self, done_before: &[PurgeId]) -> Vec<PurgeId> {
+    /// Walks for the pending purges.
+    fn carry_out(&self) {
         let (pending, may_have_missed) = self.log.pending();
-        let new = || pending.iter().filter(|(id, _)| !done_before.contains(id));
-        if may_have_missed && new().next().is_some() {
+        if may_have_missed {
             let walk = self.walks.start(Selector::from_bytes(None));
-            let _ = walk.recv().map(|_| pending.iter().for_each(|(id, _)| self.mark(id)));
+            let _ = walk.recv().map(|_| pending.iter().for_each(|(id, _)| self.log.finish(id)));
         } else {
-            let walks: Vec<_> =
-                new().map(|(id, selector)| (id, self.walks.start(Selector::clone(selector)))).collect();
-            for tally in walks.into_iter().filter_map(|(id, walk)| self.finish(Some(id), &walk)) {
+            let walks: Vec<_> = pending
+                .iter()
+                .map(|(id, selector)| (id, self.walks.start(Selector::clone(selector))))
+                .collect();
+            for tally in walks.into_iter().filter_map(|(id, walk)| self.finish(id, &walk)) {
                 crew::say(Word::Purged(tally));
             }
         }
-        pending.into_iter().map(|(id, _)| id).collect()
     }
 
-    fn finish(&self, id: Option<&PurgeId>, walk: &Receiver<Tally>) -> Option<Tally> {
-        walk.recv().ok().inspect(|_| id.into_iter().for_each(|id| self.mark(id)))
-    }
-
-    fn mark(&self, id: &str) {
-        self.log.finish(id).unwrap_or_else(|error| complain(&error));
+    fn finish(&self, id: &str, walk: &Receiver<Tally>) -> Option<Tally> {
+        walk.recv().ok().inspect(|_| self.log.finish(id))
     }
 
     /// Whether the store answered.
     fn sync(&self, store: &Arc<Store>, sweeping: &Sender<()>) -> bool {
-        let Ok(Some(news)) = self.log.sync(store).inspect_err(complain) else { return false };
+        let Some(news) = self.log.sync(store) else { return false };
         // Whoever tells a store of a purge sweeps it.
         let paths = news.iter().flat_map(|selector| selector.source_paths());
         let mut starts: Vec<String> = paths.map(|(path, is_prefix)| Name::start(&path, is_prefix)).collect();
@@ -181,6 +182,6 @@ impl Herald {
 fn complain(error: &io::Error) {
     crew::say(Word::Log(
         Level::Error,
-        format!("cannot record a purge in the cache's \"{DIRECTORY}\": {error}"),
+        format!("cannot record a purge in the cache's \"{DIRECTORY}\", so it is kept in memory: {error}"),
     ));
 }

@@ -1,26 +1,26 @@
 //! The newest purges of all replicas, of which every store and every replica has a copy.
 //!
-//! A sync gives each side what it lacks, so a purge gets round whichever store or replica was away. A replica's copy
-//! is a directory, which its workers share: a file for each purge, renamed once its cache has been walked for it.
+//! A sync gives each side what it lacks, so a purge gets round whichever store or replica was away.
 //!
 //! No clock decides what a purge covers. An object names the purges of its key that its maker had carried out, and
 //! any other purge of that key voids it.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
-use std::io::{self, Write};
+mod copy;
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use rustix::fs::FlockOperation::{NonBlockingLockExclusive, NonBlockingLockShared};
-use rustix::fs::flock;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use self::copy::LocalCopy;
 use crate::lease::token;
-use crate::object::{seal, unseal};
-use crate::store::{Answer, Objects, locked};
+use crate::object::seal;
+use crate::store::{Answer, Objects};
 use crate::{Operation, Store};
 
 /// One page of an S3 listing.
@@ -31,11 +31,6 @@ const VERSION: &str = "purges-version";
 
 /// A store with no log at all has probably lost it, and is not swept again for purges older than this.
 const RECENT: Duration = Duration::from_secs(600);
-
-/// How coarse a directory's time may be.
-const COARSE: Duration = Duration::from_secs(2);
-
-const PENDING: &str = ".pending";
 
 /// Milliseconds since 1970 and a random number, as 32 hexadecimal digits. Later purges sort later.
 pub type PurgeId = String;
@@ -49,20 +44,9 @@ pub struct Stamp {
     pub purges: BTreeSet<PurgeId>,
 }
 
-struct Purge<S> {
-    selector: Arc<S>,
-    is_done: bool,
-}
-
-type Known<S> = Arc<BTreeMap<PurgeId, Purge<S>>>;
-
-/// A replica's copy. `S` says which keys a purge is for.
+/// A replica's side of the log. `S` says which keys a purge is for.
 pub struct PurgeLog<S> {
-    directory: PathBuf,
-    /// Gets `None` for a purge that is damaged.
-    parse: fn(Option<&[u8]>) -> S,
-    /// The directory's time when it was read, unless that was so recent that it may have changed again unseen.
-    known: Mutex<(Option<SystemTime>, Known<S>)>,
+    copy: LocalCopy<S>,
 }
 
 fn time_of(id: &str) -> Option<u64> {
@@ -75,35 +59,37 @@ fn now() -> Duration {
 }
 
 impl<S> PurgeLog<S> {
-    /// The directory is made when it is first written to.
+    /// The directory is made when it is first written to. `parse` gets `None` for a purge that is damaged.
     pub fn new(directory: PathBuf, parse: fn(Option<&[u8]>) -> S) -> Self {
-        Self { directory, parse, known: Mutex::default() }
+        Self { copy: LocalCopy::new(directory, parse) }
     }
 
-    /// Enters a purge of this replica's own. It is not [pending](Self::pending) for as long as the file is open.
-    pub fn add(&self, selector: &[u8]) -> io::Result<(PurgeId, File)> {
-        let newest = self.read().last_key_value().and_then(|(id, _)| time_of(id)).unwrap_or(0);
+    /// Enters a purge of this replica's own. It is not [pending](Self::pending) for as long as the file is open. If
+    /// there is no file, only this process knows of it until a store does.
+    pub fn add(&self, selector: &[u8]) -> (PurgeId, io::Result<File>) {
+        let newest = self.copy.read().last_key_value().and_then(|(id, _)| time_of(id)).unwrap_or(0);
         let id = format!("{:012x}{:.20}", (now().as_millis() as u64).max(newest + 1), token());
-        self.write(&id, &seal(selector)).map(|file| (id, file))
+        let file = self.copy.enter(&id, &seal(selector));
+        (id, file)
     }
 
     /// The purges that this replica has yet to carry out. If that is all that are kept, it may have missed more.
     pub fn pending(&self) -> (Vec<(PurgeId, Arc<S>)>, bool) {
-        let known = self.read();
-        let is_in_hand = |id: &str| {
-            File::open(self.pending_path(id)).is_ok_and(|file| flock(file, NonBlockingLockShared).is_err())
-        };
-        let pending = known.iter().filter(|(id, purge)| !purge.is_done && !is_in_hand(id));
+        let known = self.copy.read();
+        let pending = known.iter().filter(|(id, purge)| !purge.is_done && !self.copy.is_in_hand(id));
         let pending: Vec<_> = pending.map(|(id, purge)| (id.clone(), Arc::clone(&purge.selector))).collect();
         let may_have_missed = pending.len() >= KEPT;
         (pending, may_have_missed)
     }
 
     /// Notes that one has been carried out.
-    pub fn finish(&self, id: &str) -> io::Result<()> {
-        let done = self.directory.join(id);
-        fs::rename(self.pending_path(id), &done)
-            .or_else(|error| if done.exists() { Ok(()) } else { Err(error) })
+    pub fn finish(&self, id: &str) {
+        self.copy.finish(id);
+    }
+
+    /// Tries again to record what the disk has refused, and which is kept in memory meanwhile.
+    pub fn write_back(&self) -> io::Result<()> {
+        self.copy.write_back()
     }
 
     /// The stamp for a result of the key that `matches`, and a judge of others' stamps. There is no stamp while a purge
@@ -113,7 +99,7 @@ impl<S> PurgeLog<S> {
         &self,
         matches: &dyn Fn(&S) -> bool,
     ) -> (Option<Stamp>, impl Fn(&Stamp) -> Option<bool> + use<S>) {
-        let known = self.read();
+        let known = self.copy.read();
         let purges: BTreeSet<PurgeId> =
             known.iter().filter(|(_, purge)| matches(&purge.selector)).map(|(id, _)| id.clone()).collect();
         let done = known.iter().take_while(|(_, purge)| purge.is_done);
@@ -129,19 +115,23 @@ impl<S> PurgeLog<S> {
     /// Changes when either side does, and a [`Self::sync`] is due. `None` if the store does not answer.
     pub fn version_with(&self, store: &Store) -> Option<u64> {
         let theirs = store.with(Operation::Purge, |objects| objects.get(VERSION))?.unwrap_or_default();
-        Some(self.read().keys().fold(xxh3_64(&theirs), |hash, id| xxh3_64_with_seed(id.as_bytes(), hash)))
+        Some(
+            self.copy.read().keys().fold(xxh3_64(&theirs), |hash, id| xxh3_64_with_seed(id.as_bytes(), hash)),
+        )
     }
 
     /// Makes this copy and the store's the same, and gives the purges that the store should be swept for.
     /// `None` if it did not answer.
-    pub fn sync(&self, store: &Store) -> io::Result<Option<Vec<Arc<S>>>> {
-        let mut written = Ok(());
-        let news = store.with(Operation::Purge, |objects| self.exchange(objects, &mut written));
-        let known = self.read();
-        for (id, _) in known.iter().rev().skip(KEPT).filter(|(_, purge)| purge.is_done) {
-            let _ = fs::remove_file(self.directory.join(id));
-        }
-        written.map(|()| news)
+    pub fn sync(&self, store: &Store) -> Option<Vec<Arc<S>>> {
+        let news = store.with(Operation::Purge, |objects| self.exchange(objects));
+        let known = self.copy.read();
+        known
+            .iter()
+            .rev()
+            .skip(KEPT)
+            .filter(|(_, purge)| purge.is_done)
+            .for_each(|(id, _)| self.copy.remove(id));
+        news
     }
 
     /// Removes from a store the results whose names have one of these starts. They are void in any case.
@@ -149,23 +139,21 @@ impl<S> PurgeLog<S> {
         store.with(Operation::Purge, |objects| objects.remove_under(starts));
     }
 
-    fn exchange(&self, objects: &dyn Objects, written: &mut io::Result<()>) -> Answer<Vec<Arc<S>>> {
-        let own = self.read();
+    fn exchange(&self, objects: &dyn Objects) -> Answer<Vec<Arc<S>>> {
+        let own = self.copy.read();
         let theirs: BTreeSet<PurgeId> =
             objects.purge_ids()?.into_iter().filter(|id| time_of(id).is_some()).collect();
         let all: BTreeSet<&PurgeId> = theirs.iter().chain(own.keys()).collect();
         let kept = || all.iter().rev().take(KEPT).rev().copied();
         // Fetching comes first, since a full store allows only that.
         for id in kept().filter(|id| !own.contains_key(*id)) {
-            if written.is_ok()
-                && let Some(bytes) = objects.get_purge(id)?
-            {
-                *written = self.write(id, &bytes).map(drop);
+            if let Some(bytes) = objects.get_purge(id)? {
+                drop(self.copy.enter(id, &bytes));
             }
         }
         let (mut news, mut has_changed) = (Vec::new(), false);
         for (id, bytes) in
-            kept().filter(|id| !theirs.contains(*id)).filter_map(|id| Some((id, self.bytes_of(id).ok()?)))
+            kept().filter(|id| !theirs.contains(*id)).filter_map(|id| Some((id, self.copy.bytes_of(id)?)))
         {
             objects.put_purge(id, &bytes)?;
             has_changed = true;
@@ -184,52 +172,6 @@ impl<S> PurgeLog<S> {
             objects.remove_purges(&old)?;
         }
         Ok(news)
-    }
-
-    /// Gives the file, locked.
-    fn write(&self, id: &str, bytes: &[u8]) -> io::Result<File> {
-        let draft = self.directory.join(format!("{}.draft", token()));
-        let write = || {
-            fs::create_dir_all(&self.directory)?;
-            let mut file = File::create(&draft)?;
-            flock(&file, NonBlockingLockExclusive)?;
-            file.write_all(bytes)?;
-            fs::rename(&draft, self.pending_path(id)).map(|()| file)
-        };
-        write().inspect_err(|_| drop(fs::remove_file(&draft)))
-    }
-
-    fn pending_path(&self, id: &str) -> PathBuf {
-        self.directory.join([id, PENDING].concat())
-    }
-
-    fn bytes_of(&self, id: &str) -> io::Result<Vec<u8>> {
-        fs::read(self.pending_path(id)).or_else(|_| fs::read(self.directory.join(id)))
-    }
-
-    fn read(&self) -> Known<S> {
-        let time = fs::metadata(&self.directory).and_then(|metadata| metadata.modified()).ok();
-        let mut known = locked(&self.known);
-        if known.0.is_none() || known.0 != time {
-            let mut purges = BTreeMap::<PurgeId, Purge<S>>::new();
-            let listed = fs::read_dir(&self.directory).into_iter().flatten();
-            let listed = listed.filter_map(|item| item.ok()?.file_name().into_string().ok());
-            // A listing may miss a file that is renamed meanwhile.
-            let renamed =
-                known.1.iter().filter(|(id, purge)| !purge.is_done && self.directory.join(id).exists());
-            for name in listed.chain(renamed.map(|(id, _)| id.clone())) {
-                let id = name.trim_end_matches(PENDING);
-                let parsed = || self.bytes_of(id).ok().map(|bytes| Arc::new((self.parse)(unseal(&bytes))));
-                let selector = || known.1.get(id).map(|purge| Arc::clone(&purge.selector)).or_else(parsed);
-                if let Some(selector) = time_of(id).and_then(|_| selector()) {
-                    // Two workers may have fetched it at once, and it is then walked for once more.
-                    purges.entry(id.into()).or_insert(Purge { selector, is_done: true }).is_done &=
-                        id == name;
-                }
-            }
-            *known = (time.filter(|time| time.elapsed().is_ok_and(|age| age > COARSE)), purges.into());
-        }
-        Arc::clone(&known.1)
     }
 }
 

@@ -1,6 +1,8 @@
 //! The log's rules, over a map in place of a store. `t/stores.t` has the real ones.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fs;
 
 use super::*;
 
@@ -49,12 +51,14 @@ impl Replica {
     }
 
     fn sync(&self, store: &Map) {
-        assert!(self.0.exchange(store, &mut Ok(())).is_ok());
+        assert!(self.0.exchange(store).is_ok());
     }
 
     fn carry_out(&self) -> Vec<String> {
-        let finish =
-            |(id, key): (PurgeId, Arc<String>)| self.0.finish(&id).map(|()| key.to_string()).unwrap();
+        let finish = |(id, key): (PurgeId, Arc<String>)| {
+            self.0.finish(&id);
+            key.to_string()
+        };
         self.0.pending().0.into_iter().map(finish).collect()
     }
 
@@ -69,14 +73,14 @@ impl Replica {
 
 impl Drop for Replica {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.0.directory);
+        let _ = fs::remove_dir_all(&self.0.copy.directory);
     }
 }
 
 #[test]
 fn a_result_is_void_unless_its_maker_had_carried_out_the_purge() {
     let (purger, maker, store) = (Replica::new(), Replica::new(), Map::default());
-    purger.0.add(b"a").unwrap();
+    purger.0.add(b"a").1.unwrap();
     let unaware = maker.stamp("a");
     purger.sync(&store);
     maker.sync(&store);
@@ -95,9 +99,8 @@ fn every_replica_carries_out_every_purge_once_whatever_the_stores_lose() {
     for step in 0..300 {
         let (at, store) = (random.usize(..3), &stores[random.usize(..2)]);
         match random.u8(..6) {
-            0 => {
-                added.push(replicas[at].0.add(step.to_string().as_bytes()).map(|_| step.to_string()).unwrap())
-            }
+            0 => added
+                .push(replicas[at].0.add(step.to_string().as_bytes()).1.map(|_| step.to_string()).unwrap()),
             1 => store.0.borrow_mut().clear(),
             2 => done[at].extend(replicas[at].carry_out()),
             _ => replicas[at].sync(store),
@@ -136,7 +139,7 @@ fn a_damaged_purge_is_told_as_such_and_a_strange_name_is_ignored() {
 #[test]
 fn a_purge_is_pending_only_once_whoever_began_it_has_gone() {
     let replica = Replica::new();
-    let begun = replica.0.add(b"a").unwrap();
+    let begun = replica.0.add(b"a").1.unwrap();
     assert!(replica.carry_out().is_empty());
     drop(begun);
     assert_eq!(replica.carry_out(), ["a"]);
@@ -145,8 +148,32 @@ fn a_purge_is_pending_only_once_whoever_began_it_has_gone() {
 #[test]
 fn a_store_that_has_lost_its_log_is_swept_only_for_recent_purges() {
     let (replica, store) = (Replica::new(), Map::default());
-    replica.0.write(&format!("{:032}", 1), &seal(b"old")).unwrap();
-    replica.0.add(b"recent").unwrap();
-    let news = replica.0.exchange(&store, &mut Ok(())).ok().unwrap();
+    replica.0.copy.enter(&format!("{:032}", 1), &seal(b"old")).unwrap();
+    replica.0.add(b"recent").1.unwrap();
+    let news = replica.0.exchange(&store).ok().unwrap();
     assert_eq!((news, store.0.borrow().len()), (vec![Arc::new("recent".into())], 2));
+}
+
+#[test]
+fn a_replica_that_cannot_write_carries_out_purges_and_records_them_later() {
+    let (purger, full, store) = (Replica::new(), Replica::new(), Map::default());
+    fs::write(&full.0.copy.directory, "in the way").unwrap();
+    let unaware = full.stamp("a");
+    purger.0.add(b"a").1.unwrap();
+    purger.sync(&store);
+    full.sync(&store);
+    assert_eq!(full.carry_out(), ["a"]);
+    assert!(full.0.write_back().is_err() && full.carry_out().is_empty());
+    assert_eq!(full.judge("a", &unaware), None);
+
+    assert!(full.0.add(b"b").1.is_err());
+    full.sync(&store);
+    purger.sync(&store);
+    assert!(purger.carry_out().contains(&"b".into()));
+
+    fs::remove_file(&full.0.copy.directory).unwrap();
+    full.0.write_back().unwrap();
+    assert_eq!(full.carry_out(), ["a", "b"]);
+    let restarted = Replica(PurgeLog::new(full.0.copy.directory.clone(), |_| "a".into()));
+    assert_eq!((restarted.carry_out().len(), restarted.stamp("a").purges.len()), (0, 2));
 }
