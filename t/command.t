@@ -42,7 +42,7 @@ location /_next/image { proxy_pass http://$TEST_NGINX_ORIGIN/; image_transform o
 location /proxy/ { proxy_pass http://$TEST_NGINX_ORIGIN/; image_transform on; image_dialect imgproxy; image_signing_key k 736563:68656c:8; }
 --- scenario
 release(body => tiny_picture());
-put('key', "secret\r\n");
+put('key', "\xef\xbb\xbfsecret\r\n");
 for (
     ["/img/summer sale \xc3\xa9+.png?w=16&v=a+b", qw(--secret file:key)],
     [qw(/keenpix/a%20b.png?w=16&project=shop --dialect keenpix --location /keenpix/ --kid k --secret secret)],

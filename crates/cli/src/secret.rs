@@ -13,7 +13,9 @@ pub fn read(given: Option<&str>, option: &str, variable: &str) -> Result<Vec<u8>
     let secret = match word.strip_prefix(b"file:").map(String::from_utf8_lossy) {
         Some(path) => {
             let path = Path::new(&*path);
-            fs::read(path).map_err(|error| Failure::file(path, error))?.trim_ascii().to_vec()
+            let text = fs::read(path).map_err(|error| Failure::file(path, error))?;
+            // As the directives read it: an editor ends the line, and may start the file with a byte order mark.
+            text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text).trim_ascii().to_vec()
         }
         None => word,
     };
