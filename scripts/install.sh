@@ -17,7 +17,7 @@ each_file() {
     "$1" 644 "$made/coldgate.fish" "$PREFIX/share/fish/vendor_completions.d/coldgate.fish"
     "$1" 644 "$made/copyright" "$DOC_DIR/copyright"
     "$1" 644 "$made/COPYRIGHT-library.html" "$DOC_DIR/COPYRIGHT-library.html"
-    for file in docs/*.* docs/*/*; do "$1" 644 "$file" "$DOC_DIR/${file#docs/}"; done
+    for file in SECURITY.md docs/*.* docs/*/*; do "$1" 644 "$file" "$DOC_DIR/${file#docs/}"; done
     for file in nginx-conf/*.conf; do "$1" 644 "$file" "$DOC_DIR/examples/${file##*/}"; done
     for file in monitoring/{alerts.yml,dashboard.json}; do "$1" 644 "$file" "$DOC_DIR/$file"; done
 }

@@ -15,14 +15,19 @@ fi
 url='^https?://[^][:space:]"$\?#]+$|^https?://\[[0-9a-fA-F:]+\][^[:space:]"$\?#]*$'
 [ -z "$origin" ] || [[ $origin =~ $url ]] || fail "ORIGIN=$origin is not a URL such as https://example.com/images"
 
-mkdir -p "${RUN_DIR/#\~\//$HOME/}/temp"
-cd "${RUN_DIR/#\~\//$HOME/}"
+run_dir=${RUN_DIR/#\~\//$HOME/}
+mkdir -p "$run_dir/temp"
+cd "$run_dir"
+# These are overwritten, and nginx deletes what it does not know in a cache.
+for name in nginx.conf index.html cache images samples; do
+    [ ! -e $name ] || [ -L ngx_http_coldgate_module.so ] || fail "$PWD/$name is not coldgate's; give another RUN_DIR"
+done
 if [ -s nginx.pid ] && grep -qs nginx "/proc/$(cat nginx.pid)/cmdline"; then
     fail "nginx is already running in $PWD; stop it, or give another RUN_DIR"
 fi
+ln -sfn "$COLDGATE_MODULE" ngx_http_coldgate_module.so
 [ samples/chart.gif -nt "$COLDGATE" ] || "$COLDGATE" samples samples >/dev/null
 cp "$demo/nginx.conf" "$demo/index.html" .
-ln -sfn "$COLDGATE_MODULE" ngx_http_coldgate_module.so
 [ -s purge-token ] || (umask 077; od -An -N16 -tx1 /dev/urandom | tr -d ' ' >purge-token)
 echo "listen 127.0.0.1:$PORT;" >listen.conf
 # Workers stay the user who ran this, so that they can read what that user can.

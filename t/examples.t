@@ -1,33 +1,85 @@
-# Every configuration in nginx-conf/, and the README's, with only paths, ports and addresses changed.
+# Every configuration in the manual, nginx-conf/ and packaging/, with only paths, ports and addresses changed.
+# Each must pass "nginx -t" without a warning. The whole ones then serve requests.
 use strict;
 use warnings;
 
 use Coldgate;
+use File::Find qw(find);
 use Test::More;
 
-sub slurp { open my $file, '<', $_[0] or die "$_[0]: $!"; local $/; <$file> }
+my $scratch = $Coldgate::Setup::SCRATCH;
+my $key = Coldgate::Rig::put("$scratch/key", "736563726574:68656c6c6f\r\n");
+my $credentials = Coldgate::Rig::put("$scratch/aws", "[default]\naws_access_key_id = a\naws_secret_access_key = b\n");
+my $nowhere = '127.0.0.1:' . Coldgate::Setup::free_port();
+@ENV{qw(AWS_SHARED_CREDENTIALS_FILE AWS_PROFILE AWS_ENDPOINT_URL_S3)} = ($credentials, 'default', "http://$nowhere");
 
-my ($readme) = slurp('README.md') =~ /```nginx\n.*?^http \{\n(.*?)^\}\n```/ms or die 'the README has no configuration';
-$readme =~ s/server \{/upstream origin { server 127.0.0.1:9000; } server { listen 8080;/;
-$readme =~ s/\bcold(?=[:;])/readme/g;
-my %examples = (readme => $readme, map { m{([^/]+)\.conf$} => slurp($_) } glob 'nginx-conf/*.conf');
-my $key = Coldgate::Rig::put("$Coldgate::Setup::SCRATCH/key", "736563726574:68656c6c6f\r\n");
-my $credentials = Coldgate::Rig::put("$Coldgate::Setup::SCRATCH/aws", "[default]\naws_access_key_id = a\naws_secret_access_key = b\n");
-my $nowhere = Coldgate::Setup::free_port();
-for my $name (keys %examples) {
-    my $text = $examples{$name};
-    $text =~ s{/var/cache/nginx/(\w+)}{$ENV{TEST_NGINX_SERVROOT}/$1_cache}g;
-    $text =~ s{127.0.0.1:9000}{$ENV{TEST_NGINX_ORIGIN}};
-    $text =~ s{127.0.0.53}{127.0.0.1:$ENV{TEST_NGINX_SPARE} ipv6=off};
-    $text =~ s{image_allow_host cdn.example.com\K}{ private};
-    $text =~ s{/etc/nginx/image-key}{$key};
-    $text =~ s{valkey.internal:6379}{127.0.0.1:$nowhere}g;
-    $text =~ s{credentials=\K/etc/nginx/aws-credentials}{$credentials endpoint=http://127.0.0.1:$nowhere};
-    $text =~ s{/srv/photos}{$ENV{TEST_NGINX_FILES}}g;
-    $text =~ s{listen 8080}{listen 127.0.0.1:$ENV{TEST_NGINX_SPARE}};
-    Coldgate::Rig::put("$Coldgate::Setup::SCRATCH/$name.conf", $text);
+sub slurp { join '', Coldgate::Rig::lines($_[0]) }
+
+sub localised {
+    my ($text, $caches) = @_;
+    for ($text) {
+        s{/var/cache/nginx/(\w+)}{$caches/$1_cache}g;
+        s{127.0.0.1:9000|(?<=//)origin(?=/)}{$ENV{TEST_NGINX_ORIGIN}}g;
+        s{\b[\w-]+\.internal:\d+}{$nowhere}g;
+        s{127.0.0.53}{127.0.0.1:$ENV{TEST_NGINX_SPARE} ipv6=off};
+        s{image_allow_host cdn.example.com\K}{ private};
+        s{/etc/nginx/(image-key[-\d]*|purge-token)}{$key}g;
+        s{/etc/nginx/aws-credentials}{$credentials endpoint=http://$nowhere};
+        s{/srv/photos}{$ENV{TEST_NGINX_FILES}}g;
+        s{listen \K8080}{127.0.0.1:$ENV{TEST_NGINX_SPARE}};
+    }
+    return $text;
 }
-is join(' ', sort keys %examples), 'cluster image-filter image-server images imgproxy keenpix next readme shield video',
+
+# A file's configurations. In a page, a block with no language counts if a line ends as a directive does.
+sub configurations {
+    my ($path) = @_;
+    my $text = slurp($path);
+    return $text if $path =~ /\.conf$/;
+    return map { s/^    //mgr } $text =~ /\.conf: \|\n((?:(?:    .*)?\n)+)/g if $path =~ /\.ya?ml$/;
+    my @found;
+    while ($text =~ /^ *```(\w*)\n(.*?)^ *```$/msg) {
+        my ($language, $block) = ($1, $2);
+        push @found, $block if $language eq 'nginx' || !$language && $block =~ /;\s*(#.*)?$/m;
+    }
+    return @found;
+}
+
+# Puts a fragment where it belongs, in a location that has all that it leaves out.
+sub in_http {
+    local ($_) = @_;
+    return $1 if /^http \{\n(.*)^\}/ms;
+    return $_ if /^server \{/m;
+    my $lacks = sub { my $text = $_; join ' ', grep { $text !~ /^\s*\Q@{[ s! .*!!r ]}\E /m } @_ };
+    my $rest = $lacks->('proxy_pass http://origin/;', 'proxy_cache images;', 'proxy_cache_lock on;', 'limit_cold zone=cold;', 'image_transform on;');
+    s/^\s*\.\.\.$/$rest/m;
+    my $http = $lacks->('proxy_cache_path /var/cache/nginx/images keys_zone=images:1m;', 'limit_cold_zone zone=cold:1m;');
+    my $server = sub { "server { listen 8080; resolver 127.0.0.53; $_[0] }" };
+    return "$http $_ " . $server->('') if /^(limit_cold_zone|proxy_cache_path|upstream|map|log_format|image_memory|image_threads) /m;
+    return "$http " . $server->(/^location /m ? $_ : "location /img/ { $rest\n$_ }");
+}
+
+my @paths = glob '*.md';
+find({ no_chdir => 1, wanted => sub { push @paths, $_ if -f && -T } }, qw(docs nginx-conf packaging));
+my %served = ('README.md' => 'readme', 'packaging/kubernetes/coldgate.yaml' => 'kubernetes');
+for my $path (sort grep { $_ ne 'nginx-conf/demo/nginx.conf' } @paths) {
+    my @found = configurations($path);
+    # command.t loads what "coldgate plan" prints.
+    fail "$path has directives outside a configuration"
+        if !@found && slurp($path) =~ s/^\$ coldgate plan.*?^```//msr =~ /^\s*(limit_cold|cold_|image_)\w* [^|`\n]*;$/m;
+    for my $number (1 .. @found) {
+        my $text = $found[ $number - 1 ];
+        my ($main) = $text =~ /\A(.*?)^http \{/ms;
+        my $http = localised(in_http($text), $scratch);
+        my @command = Coldgate::Setup::configure($scratch, 'example', $http =~ s/^    access_log \S+;//mr,
+            ($main // 'events {}') =~ s/^(load_module|pid|error_log) .*//mgr);
+        is scalar(`@command -t -q 2>&1`) . $?, 0, "$path, configuration $number";
+    }
+    my $name = $served{$path} // ($path =~ m{^nginx-conf/([^/]+)\.conf$})[0] // next;
+    my $text = localised(in_http($found[0]), $ENV{TEST_NGINX_SERVROOT});
+    Coldgate::Rig::put("$scratch/$name.conf", $text =~ s/zone=\Kcold\b/$name/gr =~ s/^    access_log \S+;//mr);
+}
+is join(' ', map { m{([^/]+)\.conf$} } glob 'nginx-conf/*.conf'), 'cluster image-filter image-server images imgproxy keenpix next shield video',
     'each example has a block below, or in shield.t';
 run_suite();
 
@@ -42,6 +94,37 @@ release(body => sample('landscape.jpg'));
 my @request = ('/img/shoe.jpg?w=640', port => $ENV{TEST_NGINX_SPARE}, Accept => 'image/avif,image/webp');
 is shape(get(@request)), 'avif 640x427' for 1, 2;
 is join(' ', map { $_->path } fetches()), '/shoe.jpg';
+
+=== the Kubernetes example
+--- http_config
+include $TEST_NGINX_SCRATCH/kubernetes.conf;
+--- config
+--- scenario
+release(body => sample('landscape.jpg'));
+is shape(get('/img/shoe.jpg?w=30', port => $ENV{TEST_NGINX_SPARE})), 'jpeg 30x20';
+is join(' ', map { get($_, port => $ENV{TEST_NGINX_SPARE}, from => '127.0.0.2')->status } qw(/status /metrics /health)), '403 403 200';
+
+=== "make run" serves the demo, and overwrites nobody's files
+--- config
+--- scenario
+my @port = (port => $ENV{TEST_NGINX_SPARE});
+local @ENV{qw(PORT NGINX_BINARY COLDGATE COLDGATE_MODULE IMAGES ORIGIN)} =
+    ($port[1], $ENV{TEST_NGINX_BINARY}, $Coldgate::Setup::COMMAND, $Coldgate::Setup::MODULE, '', '');
+my $mine = put('site/nginx.conf', 'mine');
+like `RUN_DIR=$ENV{TEST_NGINX_FILES}/site scripts/run.sh 2>&1`, qr/give another RUN_DIR/;
+is join('', lines($mine)), 'mine';
+
+local $ENV{RUN_DIR} = "$ENV{TEST_NGINX_FILES}/run";
+my $pid = open my $said, '-|', 'scripts/run.sh' or die $!;
+eval {
+    like scalar(<$said>), qr{http://127.0.0.1:$port[1]/};
+    until_true('nginx to listen', sub { pause(0.05); IO::Socket::INET->new("127.0.0.1:$port[1]") });
+    is join(' ', map { get($_, @port)->status } qw(/ /list/ /status /metrics /health)), '200 200 200 200 200';
+    is shape(get("/$_/landscape.jpg?w=30", @port)), 'jpeg 30x20' for qw(img burst);
+    1;
+} or fail $@;
+kill TERM => $pid;
+close $said;
 
 === images.conf
 --- http_config
