@@ -100,8 +100,11 @@ location /shared { proxy_pass http://$TEST_NGINX_ORIGIN; limit_cold_share_author
 location /renamed {
     proxy_pass http://$TEST_NGINX_ORIGIN; proxy_set_header Authorization ""; proxy_set_header X-Token $http_authorization;
 }
+location /token { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_set_header Authorization ""; proxy_set_header X-Token $token; }
+--- http_config
+map $http_authorization $token { "~Bearer (.+)" $1; }
 --- scenario
-for (['/cleared', 1], ['/replaced', 1], ['/shared', 1], ['/renamed', 5]) {
+for (['/cleared', 1], ['/replaced', 1], ['/shared', 1], ['/renamed', 5], ['/token', 5]) {
     my ($path, $expected) = @$_;
     hold();
     my @clients = map { ask($path, Authorization => "Bearer user$_") } 1 .. 5;

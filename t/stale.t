@@ -275,3 +275,16 @@ location = /sorry { return 200 sorry; }
 expired('/key');
 release(status => 404, body => 'a stack trace');
 is join(', ', map { my $body = get('/key')->body; await_active(0); $body } 1, 2), '/key v1, sorry';
+
+=== a stale hit that ends in an error_page is refreshed once
+--- zone: slots=8
+--- config
+location / {
+    proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; limit_cold zone=cold; error_page 416 /stub;
+    proxy_cache_use_stale updating; proxy_cache_background_update on; proxy_cache_max_range_offset 0;
+}
+--- scenario
+expired('/key', 'Accept-Ranges' => 'bytes');
+is get('/key', Range => 'bytes=99-')->status, 416;
+await_active(0);
+is scalar(fetches()), 2;

@@ -30,7 +30,7 @@ const PINNED: [&str; 11] = [
 /// Headers about the client's own message.
 const NOT_COPIED: [&str; 4] = ["content-length", "transfer-encoding", "expect", "upgrade"];
 
-impl<'r> Request<'r> {
+impl Request<'_> {
     /// Whether no client waits for its response, as with a refresh or a `mirror`.
     pub fn is_background(self) -> bool {
         // SAFETY: the request is live.
@@ -51,15 +51,6 @@ impl<'r> Request<'r> {
                 || is_kept && (*self.raw).headers_in.content_length_n != 0
         };
         self.only_reads() && !has_body
-    }
-
-    /// If this is nginx's background update, the exchange whose stale answer set it off.
-    pub fn update_of(self) -> Option<&'r Exchange> {
-        // SAFETY: both requests are live.
-        let parent =
-            self.parent().filter(|parent| unsafe { (*parent.raw).loc_conf == (*self.raw).loc_conf })?;
-        let posted = |exchange: &&Exchange| exchange.cache().is_some_and(|cache| cache.has_update_posted());
-        Exchange::current(parent).filter(posted).filter(|_| self.is_background())
     }
 }
 

@@ -104,12 +104,7 @@ pub struct Visit {
 
 /// The content handler.
 pub fn begin(request: Request<'_>) -> Code {
-    let is_needless = |stale: &Visit| stale.took_over_update.get();
-    if request.update_of().and_then(Exchange::hooks).is_some_and(is_needless) {
-        Code::OK
-    } else {
-        begin_as(request, None)
-    }
+    if refresh::is_replaced(request) { Code::OK } else { begin_as(request, None) }
 }
 
 fn begin_as(request: Request<'_>, renews: Option<Renewal>) -> Code {

@@ -4,7 +4,7 @@ use coldgate_admission::Ending;
 
 use super::{Visit, begin_as, is_refresh};
 use crate::gate::Seat;
-use crate::nginx::{Exchange, process};
+use crate::nginx::{Exchange, Request, process};
 
 /// The copy that a refresh is for.
 pub struct Renewal {
@@ -12,6 +12,14 @@ pub struct Renewal {
     pub key: Vec<u8>,
     /// Its expiry, if that is still to come.
     due: Option<u64>,
+}
+
+/// Whether this is a background update of nginx's that a refresh has replaced. The stale hit may have gone on to an
+/// `error_page` by now.
+pub fn is_replaced(request: Request<'_>) -> bool {
+    let is_here = |plan| request.location().plan().is_some_and(|own| std::ptr::eq(own, plan));
+    let parent = request.parent().filter(|_| request.is_background());
+    parent.into_iter().flat_map(Visit::all).any(|stale| stale.took_over_update.get() && is_here(stale.plan))
 }
 
 impl Visit {

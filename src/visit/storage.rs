@@ -62,8 +62,11 @@ impl Storage {
     pub fn sharing(&self, exchange: &Exchange) -> Option<Sharing> {
         let Some(cache) = exchange.cache() else { return Some(Sharing::Alone) };
         self.authorized.set(self.credentials(exchange).is_some_and(|credentials| {
+            // A `map` may pass the token on without its scheme.
+            let token =
+                credentials.splitn(2, |&byte| byte == b' ').last().unwrap_or(credentials).trim_ascii();
             self.plan.packs_headers
-                || exchange.draft().is_none_or(|head| memchr::memmem::find(head, credentials).is_some())
+                || exchange.draft().is_none_or(|head| memchr::memmem::find(head, token).is_some())
         }));
         let recounted = self.recounted.take();
         Some(match cache.status() {
