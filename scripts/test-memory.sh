@@ -9,6 +9,7 @@ target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 dir=$target/memory
 export NGINX_BINARY=$dir/nginx COLDGATE_MODULE=$dir/ngx_http_coldgate_module.so COLDGATE=$target/release/coldgate
 export NGINX_SOURCE_DIR=$dir/source NGINX_BUILD_DIR=$dir/headers COLDGATE_SERVERS=$target/servers/bin
+export COLDGATE_SANITIZED=1
 [ -x "$COLDGATE" ] || { echo "Run \"make build\" first." >&2 && exit 2; }
 
 # With NGX_DEBUG_PALLOC, each allocation from a pool is one from malloc. The options are built in, because nginx clears
@@ -20,6 +21,9 @@ if [ ! -x "$NGINX_BINARY" ]; then
     cat >"$dir/options.c" <<END
 const char *__asan_default_options(void) { return "$options"; }
 const char *__lsan_default_options(void) { return "suppressions=$PWD/scripts/test-memory.supp:print_suppressions=0"; }
+/* nginx frees nothing when it refuses to start, before it has become a master. */
+extern unsigned long ngx_process;
+int __lsan_is_turned_off(void) { return ngx_process == 0; }
 END
     (cd "$NGINX_SOURCE_DIR" && ASAN_OPTIONS=detect_leaks=0 ./configure --builddir="$dir/objs" --with-compat --with-debug \
         --with-threads --with-http_{ssl,v2,v3,stub_status,slice,auth_request}_module \

@@ -92,5 +92,5 @@ my @doomed = workers();
 main::stick(exit => sub { kill TERM => @doomed });
 pause(1);
 main::unstick();
-until_true('the workers to exit', sub { !grep { -e "/proc/$_" } @doomed });
-is scalar(error_log('exited with code 0')), 3;
+until_true('the workers to exit', sub { error_log('worker process \d+ exited') == 3 });
+is scalar(error_log('worker process \d+ exited with code 0')), 3;
