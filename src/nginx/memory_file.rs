@@ -5,22 +5,17 @@
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::OnceLock;
+
+use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, memfd_create};
 
 static FILE: OnceLock<File> = OnceLock::new();
 
 /// Makes the file, unless an earlier configuration has. Call it in the master.
 pub fn create() -> io::Result<()> {
     if FILE.get().is_none() {
-        // SAFETY: the name ends in a zero, and a descriptor that was just made has no other owner.
-        let file = unsafe {
-            match libc::memfd_create(c"coldgate-rungs".as_ptr(), libc::MFD_CLOEXEC) {
-                -1 => return Err(io::Error::last_os_error()),
-                fd => File::from_raw_fd(fd),
-            }
-        };
-        FILE.get_or_init(|| file);
+        let file = memfd_create("coldgate-rungs", MemfdFlags::CLOEXEC)?;
+        FILE.get_or_init(|| file.into());
     }
     Ok(())
 }
@@ -32,7 +27,6 @@ pub fn get() -> Option<&'static File> {
 
 /// Gives back the memory of a part, which then reads as zeroes.
 pub fn free(part: Range<u64>) {
-    let (mode, length) = (libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE, part.end - part.start);
-    // SAFETY: no pointers, and nothing maps the file.
-    get().map(|file| unsafe { libc::fallocate64(file.as_raw_fd(), mode, part.start as _, length as _) });
+    let mode = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+    get().map(|file| fallocate(file, mode, part.start, part.end - part.start));
 }

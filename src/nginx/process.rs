@@ -2,6 +2,9 @@
 
 use std::io;
 
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
+
 use super::sys::*;
 
 /// Milliseconds on the monotonic clock, as of this turn of the event loop.
@@ -40,8 +43,7 @@ pub(super) fn is_ending() -> bool {
 
 /// Whether a process with this id exists.
 pub fn is_alive(id: u32) -> bool {
-    // SAFETY: signal 0 only asks.
-    unsafe { libc::kill(id as _, 0) == 0 || io::Error::last_os_error().raw_os_error() != Some(libc::ESRCH) }
+    id.try_into().ok().and_then(Pid::from_raw).is_some_and(|id| test_kill_process(id) != Err(Errno::SRCH))
 }
 
 /// Whether this worker is the one of its generation that logs what holds for them all.
@@ -94,6 +96,6 @@ pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()>
 
 /// Makes the calling thread give way to the event loop. It does not call nginx, so any thread may.
 pub fn lower_thread_priority() {
-    // SAFETY: no pointers. On Linux, niceness belongs to the thread.
-    unsafe { libc::nice(10) };
+    // On Linux, niceness belongs to the thread.
+    _ = rustix::process::nice(10);
 }

@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -23,15 +22,8 @@ pub fn directories() -> impl Iterator<Item = &'static Path> {
 
 /// The bytes that are free on a file's file system, and that it has in all.
 pub fn room(file: &File) -> io::Result<(u64, u64)> {
-    // SAFETY: the descriptor is open, and the struct is plain numbers.
-    let status = unsafe {
-        let mut status: libc::statvfs = std::mem::zeroed();
-        if libc::fstatvfs(file.as_raw_fd(), &mut status) != 0 {
-            return Err(io::Error::last_os_error());
-        }
-        status
-    };
-    let in_bytes = |blocks: libc::fsblkcnt_t| u64::saturating_mul(blocks as _, status.f_frsize as _);
+    let status = rustix::fs::fstatvfs(file)?;
+    let in_bytes = |blocks: u64| blocks.saturating_mul(status.f_frsize);
     Ok((in_bytes(status.f_bavail), in_bytes(status.f_blocks)))
 }
 

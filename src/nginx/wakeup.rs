@@ -5,8 +5,10 @@
 
 use std::cell::RefCell;
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::OnceLock;
+
+use rustix::event::EventfdFlags;
 
 use super::Event;
 use super::sys::*;
@@ -22,13 +24,7 @@ thread_local! {
 }
 
 pub(super) fn eventfd() -> io::Result<OwnedFd> {
-    // SAFETY: a descriptor that was just made has no other owner.
-    unsafe {
-        match libc::eventfd(0, libc::EFD_NONBLOCK | libc::EFD_CLOEXEC) {
-            -1 => Err(io::Error::last_os_error()),
-            fd => Ok(OwnedFd::from_raw_fd(fd)),
-        }
-    }
+    Ok(rustix::event::eventfd(0, EventfdFlags::NONBLOCK | EventfdFlags::CLOEXEC)?)
 }
 
 /// Makes the eventfd, unless an earlier configuration has. Call it in the master.
@@ -88,10 +84,7 @@ pub fn write_within() {
 }
 
 fn add_one(eventfd: &OnceLock<OwnedFd>) {
-    if let Some(fd) = eventfd.get() {
-        // SAFETY: the descriptor is an open eventfd.
-        unsafe { libc::eventfd_write(fd.as_raw_fd(), 1) };
-    }
+    eventfd.get().map(|fd| rustix::io::write(fd, &1_u64.to_ne_bytes()));
 }
 
 unsafe extern "C" fn heard(_: *mut ngx_event_t) {
