@@ -134,6 +134,7 @@ for my $quarter (0 .. 3) {
         until_true('a round', sub { $peaks[$quarter] = max($peaks[$quarter] // 0, $resident->()); !grep { !$_->has_ended } @clients });
     }
 }
+if ($ENV{COLDGATE_SANITIZED}) { Test::More->builder->skip('a sanitizer keeps freed memory'); return 1 }
 cmp_ok $peaks[3], '<', $peaks[1] * 1.5, "peaks of @peaks MB";
 pause(1.5);
 cmp_ok $resident->() - $start, '<', ($peaks[3] - $start) / 2, "from $start MB";
