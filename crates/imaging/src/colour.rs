@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use crate::plane::{Plane, interleave, unpack};
 use crate::raster::{Model, Raster};
+use crate::stop::Pace;
+use crate::{Error, Stop};
 
 /// Display P3 and Adobe RGB take about 550 bytes. A much larger profile outweighs a thumbnail.
 pub(crate) const MAX_KEPT_BYTES: usize = 4096;
 
 /// What to do about the source's ICC profile.
-#[derive(Clone)]
 pub(crate) enum Colours {
     /// There is no usable profile, or it amounts to sRGB.
     Srgb,
@@ -58,37 +59,43 @@ impl Colours {
     }
 
     /// Converts the raster if need be, and returns the profile that the result must carry.
-    pub fn apply(self, raster: &mut Raster) -> Option<Vec<u8>> {
+    pub fn apply(&self, raster: &mut Raster, stop: Stop<'_>) -> Result<Option<Vec<u8>>, Error> {
         match self {
             Self::Srgb => {}
-            Self::Keep(icc) => return Some(icc),
+            Self::Keep(icc) => return Ok(Some(icc.clone())),
             Self::Curve(curve) => raster.planes[0] = raster.planes[0].map(|level| curve[usize::from(level)]),
             Self::Convert(transform) => {
                 raster.decode_inks();
                 if raster.model == Model::Cmyk {
                     // A profile counts ink, where JPEG counts its absence.
-                    raster.planes.iter_mut().for_each(|plane| *plane = plane.map(|blank| 255 - blank));
+                    raster.planes.iter_mut().for_each(Plane::invert);
                 } else {
                     raster.make_rgb();
                 }
-                convert_planes(&*transform, &mut raster.planes);
+                convert_planes(&**transform, &mut raster.planes, stop)?;
                 raster.planes.truncate(3);
                 raster.model = Model::Rgb;
             }
         }
-        None
+        Ok(None)
     }
 }
 
 /// Leaves RGB in the first three planes. It works in bands, so that the picture is never in memory twice.
-fn convert_planes(transform: &Transform8BitExecutor, planes: &mut [Plane]) {
+fn convert_planes(
+    transform: &Transform8BitExecutor,
+    planes: &mut [Plane],
+    stop: Stop<'_>,
+) -> Result<(), Error> {
     const BAND_PIXELS: usize = 1 << 14;
-    let length = planes[0].samples.len();
+    let (length, mut pace) = (planes[0].samples.len(), Pace::new(stop));
     for band in (0..length).step_by(BAND_PIXELS).map(|start| start..length.min(start + BAND_PIXELS)) {
         let rgb = convert(transform, &interleave(&*planes, band.clone()), band.len());
         let [red, green, blue, ..] = planes else { unreachable!("RGB and CMYK have three planes or more") };
         unpack(rgb.as_chunks().0, [red, green, blue].map(|plane| &mut plane.samples[band.start..]));
+        pace.advance(band.len())?;
     }
+    Ok(())
 }
 
 fn convert(transform: &Transform8BitExecutor, packed: &[u8], pixels: usize) -> Vec<u8> {

@@ -8,7 +8,7 @@ use crate::edits::{Crop, Interest, Kernel, Trim};
 use crate::geometry::{Axis, DEFAULT_BOX, Layout, Orientation, Rect, Size, cut_before};
 use crate::ladder::Shape;
 use crate::ops::rotate::{Rotation, Turn};
-use crate::ops::{interest, profile, trim};
+use crate::ops::{interest, trim};
 use crate::options::{Fit, Rgba};
 use crate::raster::{Chroma, Raster};
 use crate::resize::{Frame, MIN_SHRINK_AFTER_SCALING, Resize};
@@ -210,7 +210,7 @@ impl<'a> Framing<'a> {
     ) -> Result<(Raster, Option<Vec<u8>>), Error> {
         let (resize, rotation) = self.steps(layout);
         let mut raster = style(resize).run(frame, stop)?;
-        let icc = profile::apply(colours, &mut raster, stop)?;
+        let icc = colours.apply(&mut raster, stop)?;
         if let Some(rotation) = rotation {
             raster = rotation.run(raster, background, stop)?;
             if rotation.size != layout.picture() {

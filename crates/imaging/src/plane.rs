@@ -55,6 +55,12 @@ pub(crate) fn nearest(value: f32, most: f32) -> u32 {
     (value.clamp(0.0, most) + SHIFT).to_bits() - SHIFT.to_bits()
 }
 
+impl Plane {
+    pub fn invert(&mut self) {
+        self.samples.iter_mut().for_each(|sample| *sample = !*sample);
+    }
+}
+
 impl<T: Sample> Plane<T> {
     pub fn filled(size: Size, value: T) -> Self {
         Self { size, samples: vec![value; size.pixels() as usize] }

@@ -55,7 +55,7 @@ impl Raster {
     pub fn decode_inks(&mut self) {
         if self.model == Model::Ycck {
             self.multiply(YCBCR_TO_RGB, YCBCR_ZERO, [0; 3]);
-            self.planes[..3].iter_mut().for_each(|plane| *plane = plane.map(|ink| 255 - ink));
+            self.planes[..3].iter_mut().for_each(Plane::invert);
             self.model = Model::Cmyk;
         }
     }

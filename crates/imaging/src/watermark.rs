@@ -6,6 +6,7 @@ use crate::colour::Colours;
 use crate::decode::Source;
 use crate::edits::Marking;
 use crate::geometry::{Layout, Rect, Size, cut_before};
+use crate::limits::Limits;
 use crate::options::{Align, Fit, Position};
 use crate::plane::Plane;
 use crate::raster::{Raster, blend};
@@ -45,16 +46,13 @@ pub struct Watermark {
 impl Watermark {
     /// Decodes `file`, which may be in any format that a source may, except SVG.
     pub fn new(file: &[u8], placement: Placement) -> Result<Self, Error> {
-        let Source { header, pixels, .. } = Source::open(file)?;
+        let Source { header, mut pixels, .. } = Source::open(file)?;
         let upright = header.orientation.upright(header.size);
-        if upright.pixels() > MAX_PIXELS {
-            let Size { width, height } = upright;
-            return Err(Error::SourceTooLarge { width, height, limit: MAX_PIXELS, per_side: false });
-        }
+        Limits { source: upright, frames: 1, max_pixels: MAX_PIXELS }.check_source()?;
         let layout = Layout::new(upright, Rect::whole(upright), &Options::default(), None);
         let resize = Resize { orientation: header.orientation, ..Resize::new(layout) };
-        let mut raster = resize.run(pixels.decode(1.0)?, Stop::NEVER)?;
-        Colours::plan(header.icc, raster.model, true).apply(&mut raster);
+        let mut raster = resize.run(pixels.next_frame(1.0, Stop::NEVER)?.decoded, Stop::NEVER)?;
+        Colours::plan(header.icc, raster.model, true).apply(&mut raster, Stop::NEVER)?;
         raster.make_rgb();
 
         let mut sizes = vec![raster];

@@ -62,13 +62,15 @@ impl<'a> Reader<'a> {
             reader.check(avifDecoderParse(decoder))?;
             reader
         };
-        // The AV1 stream states a size of its own, which the caller's limits have not seen.
+        // The AV1 stream and a grid state sizes of their own, which the caller's limits have not seen.
         let image = reader.image();
         let most = Size::new(image.width + MAX_OVERHANG, image.height + MAX_OVERHANG).pixels();
-        // SAFETY: nothing else refers to the decoder.
-        unsafe {
-            (*reader.decoder.as_ptr()).imageSizeLimit = most.min(AVIF_DEFAULT_IMAGE_SIZE_LIMIT.into()) as u32
-        };
+        // SAFETY: nothing else refers to the decoder. The reset reads a grid again, under the new limit.
+        reader.check(unsafe {
+            let decoder = reader.decoder.as_ptr();
+            (*decoder).imageSizeLimit = most.min(AVIF_DEFAULT_IMAGE_SIZE_LIMIT.into()) as u32;
+            avifDecoderReset(decoder)
+        })?;
         Ok(reader)
     }
 

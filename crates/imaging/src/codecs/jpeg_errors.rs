@@ -9,7 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use mozjpeg_sys::*;
 
-use crate::container::jpeg::MAX_SCANS;
+use crate::container::jpeg::{MAX_SCANS, MAX_SEGMENTS};
 
 /// libjpeg's `JMSG_LENGTH_MAX`.
 const MESSAGE_BYTES: usize = 200;
@@ -32,7 +32,8 @@ pub struct Failure {
 pub struct Errors {
     manager: jpeg_error_mgr,
     frame_marker: u32,
-    scans: u32,
+    scans: usize,
+    metadata_segments: usize,
     /// Set once the header has been read. Warnings before that concern only metadata.
     pub decoding: bool,
     pub single_scan: bool,
@@ -128,10 +129,17 @@ unsafe extern "C-unwind" fn judge(common: &mut jpeg_common_struct, level: c_int)
         // SAFETY: `common` is as libjpeg passed it.
         code if level < 0 && !errors.is_harmless(code) => unsafe { fail(common) },
         JTRC_SOF => errors.frame_marker = errors.manager.msg_parm._bindgen_data_[0],
-        JTRC_SOS if errors.scans < MAX_SCANS => errors.scans += 1,
-        JTRC_SOS => {
-            resume_unwind(Box::new(Failure { code: JTRC_SOS, message: format!("over {MAX_SCANS} scans") }))
-        }
+        JTRC_SOS => count(&mut errors.scans, MAX_SCANS, "scans"),
+        // libjpeg walks through all that it has saved to add one more.
+        JTRC_MISC_MARKER => count(&mut errors.metadata_segments, MAX_SEGMENTS, "segments of metadata"),
         _ => {}
+    }
+}
+
+/// Fails at one more than `most`.
+fn count(so_far: &mut usize, most: usize, what: &str) {
+    *so_far += 1;
+    if *so_far > most {
+        resume_unwind(Box::new(Failure { code: JMSG_NOMESSAGE, message: format!("over {most} {what}") }))
     }
 }

@@ -9,6 +9,7 @@ mod avif_content;
 pub mod avif_reader;
 pub mod avif_tuning;
 mod jpeg_coefficients;
+pub mod jpeg_component;
 mod jpeg_errors;
 pub mod jpeg_reader;
 pub mod jpeg_writer;

@@ -1,6 +1,7 @@
 //! Encodes planes as a lossy WebP, and joins such stills into an animation.
 
 use std::ffi::c_int;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::slice;
 
 use libwebp_sys::*;
@@ -92,7 +93,9 @@ unsafe extern "C" fn append(data: *const u8, length: usize, picture: *const WebP
 
 unsafe extern "C" fn goes_on(_percent: c_int, picture: *const WebPPicture) -> c_int {
     // SAFETY: libwebp passes the picture or a copy of it, whose `user_data` is the `Stop`.
-    unsafe { *(*picture).user_data.cast::<Stop<'_>>() }.check().is_ok().into()
+    let stop = unsafe { *(*picture).user_data.cast::<Stop<'_>>() };
+    // A panic that reached libwebp would end the process.
+    catch_unwind(AssertUnwindSafe(|| stop.check().is_ok())).unwrap_or(false).into()
 }
 
 fn with_profile(file: &[u8], icc: &[u8]) -> Result<Vec<u8>, Error> {

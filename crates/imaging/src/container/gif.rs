@@ -13,6 +13,8 @@ const LOOP_STARTS: [&[u8; LOOP_COUNT]; 2] =
     [b"\x21\xFF\x0BNETSCAPE2.0\x03\x01", b"\x21\xFF\x0BANIMEXTS1.0\x03\x01"];
 const LOOP_COUNT: usize = 16;
 
+const PROFILE_START: &[u8] = b"\x21\xFF\x0BICCRGBG1012";
+
 /// A file in which every block is whole.
 pub struct Gif<'a> {
     pub screen: Size,
@@ -21,12 +23,32 @@ pub struct Gif<'a> {
     body: &'a [u8],
 }
 
-/// Where a frame's rows go.
-pub struct Place {
+pub struct Frame<'a> {
     pub left: u32,
     pub top: u32,
     pub size: Size,
     pub is_interlaced: bool,
+    /// Its own, or else the global one.
+    pub palette: &'a [u8],
+    pub transparent: Option<u8>,
+    /// 2 clears its area afterwards, and 3 restores it.
+    pub disposal: u8,
+    pub milliseconds: u32,
+    /// Of a symbol of its LZW.
+    pub bits: u8,
+    pub data: SubBlocks<'a>,
+}
+
+/// Gives the content of each, up to the empty one that ends them.
+pub struct SubBlocks<'a>(&'a [u8]);
+
+impl<'a> Iterator for SubBlocks<'a> {
+    type Item = &'a [u8];
+
+    fn next(&mut self) -> Option<&'a [u8]> {
+        let length = *self.0.split_off_first()?;
+        self.0.split_off(..usize::from(length)).filter(|content| !content.is_empty())
+    }
 }
 
 impl<'a> Gif<'a> {
@@ -40,13 +62,32 @@ impl<'a> Gif<'a> {
         Some(Self { screen: Size::new(word(head, 6), word(head, 8)), head, body: &body[..end] })
     }
 
-    pub fn frames(&self) -> impl Iterator<Item = Place> {
-        self.blocks().filter(|block| block[0] == IMAGE).map(|block| Place {
-            left: word(block, 1),
-            top: word(block, 3),
-            size: Size::new(word(block, 5), word(block, 7)),
-            is_interlaced: block[9] & 0x40 != 0,
+    pub fn frames(&self) -> impl Iterator<Item = Frame<'a>> + use<'a> {
+        let (global, mut control) = (&self.head[13..], [0; 4]);
+        self.blocks().filter_map(move |block| {
+            if let [EXTENSION, 0xF9, 4, flags, low, high, index, ..] = *block {
+                control = [flags, low, high, index];
+            }
+            let (own, rest) = (block[0] == IMAGE).then(|| block[10..].split_at(palette_bytes(block[9])))?;
+            let control = std::mem::take(&mut control);
+            Some(Frame {
+                left: word(block, 1),
+                top: word(block, 3),
+                size: Size::new(word(block, 5), word(block, 7)),
+                is_interlaced: block[9] & 0x40 != 0,
+                palette: if own.is_empty() { global } else { own },
+                transparent: (control[0] & 1 == 1).then_some(control[3]),
+                disposal: control[0] >> 2 & 7,
+                milliseconds: 10 * word(&control, 1),
+                bits: rest[0],
+                data: SubBlocks(&rest[1..]),
+            })
         })
+    }
+
+    pub fn icc_profile(&self) -> Option<Vec<u8>> {
+        let parts = self.blocks().find_map(|block| block.strip_prefix(PROFILE_START))?;
+        Some(SubBlocks(parts).flatten().copied().collect())
     }
 
     /// 0 is for ever. The file counts the repeats after the first play.
@@ -75,7 +116,7 @@ impl<'a> Gif<'a> {
         stripped
     }
 
-    fn blocks(&self) -> impl Iterator<Item = &'a [u8]> {
+    fn blocks(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let mut rest = self.body;
         iter::from_fn(move || rest.split_off(..block_length(rest)?))
     }

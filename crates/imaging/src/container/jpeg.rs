@@ -3,10 +3,10 @@
 use super::Stripped;
 
 /// Encoders write about ten scans. Each is a pass over the whole picture for a few bytes of file.
-pub const MAX_SCANS: u32 = 100;
+pub const MAX_SCANS: usize = 100;
 
 /// A file of 50 MB could otherwise hold twelve million.
-const MAX_SEGMENTS: usize = 10_000;
+pub const MAX_SEGMENTS: usize = 10_000;
 
 const START: [u8; 2] = [0xFF, 0xD8];
 const END: [u8; 2] = [0xFF, 0xD9];
@@ -53,7 +53,7 @@ fn segments(file: &[u8]) -> Option<Vec<Segment<'_>>> {
         rest = &rest[next_marker(rest)?..];
         if rest.starts_with(&END) {
             let scans = segments.iter().filter(|segment: &&Segment<'_>| segment.marker == SCAN).count();
-            return Some(segments).filter(|_| scans <= MAX_SCANS as usize);
+            return Some(segments).filter(|_| scans <= MAX_SCANS);
         }
         let length = usize::from(u16::from_be_bytes(*rest[2..].first_chunk()?));
         let (marker, data) = (rest[1], rest.get(4..2 + length)?);

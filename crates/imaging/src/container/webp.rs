@@ -23,6 +23,13 @@ pub fn chunks(file: &[u8]) -> Option<impl Iterator<Item = Chunk<'_>> + Clone> {
     file.get(HEADER_BYTES..end).or_else(|| file.get(HEADER_BYTES..end - 1)).map(walk)
 }
 
+/// A still, up to the end of its pixels. libwebp would take whatever follows for more of them.
+pub fn up_to_pixels(file: &[u8]) -> Option<&[u8]> {
+    let pixels = chunks(file)?.find(|chunk| matches!(chunk.name, b"VP8 " | b"VP8L"))?.data;
+    let end = pixels.as_ptr_range().end.addr() - file.as_ptr().addr();
+    file.get(..end.next_multiple_of(2))
+}
+
 fn walk(mut rest: &[u8]) -> impl Iterator<Item = Chunk<'_>> + Clone {
     iter::from_fn(move || {
         let (name, after) = rest.split_first_chunk()?;

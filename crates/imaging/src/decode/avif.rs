@@ -27,6 +27,9 @@ struct Avif<'a> {
 }
 
 pub fn open(bytes: &[u8]) -> Result<Source<'_>, Error> {
+    if !container::avif::is_modest(bytes) {
+        return Err(Error::broken("the tables of items and frames are broken or too large"));
+    }
     let reader = Reader::new(bytes)?;
     let facts = reader.facts();
     let cicp = Cicp { primaries: facts.primaries, transfer: facts.transfer };

@@ -45,23 +45,8 @@ impl Cicp {
         if self.is_hdr() || (gamma.is_none() && gamut.is_none()) {
             return None;
         }
-        let mut profile = gamut.unwrap_or_else(ColorProfile::new_srgb);
-        (profile.cicp, profile.copyright) = (None, None);
-        let name = LocalizableString::new(
-            "en".into(),
-            "US".into(),
-            format!("CICP {}/{}", self.primaries, self.transfer),
-        );
-        profile.description = Some(ProfileText::Localizable(vec![name]));
-        if let Some(gamma) = gamma {
-            for curve in [&mut profile.red_trc, &mut profile.green_trc, &mut profile.blue_trc] {
-                *curve = Some(curve_from_gamma(gamma));
-            }
-        }
-        let mut icc = profile.encode().ok()?;
-        // The encoder writes the present time, and a result must not depend on that.
-        icc[24..36].copy_from_slice([2000_u16, 1, 1, 0, 0, 0].map(u16::to_be_bytes).as_flattened());
-        Some(icc)
+        let name = format!("CICP {}/{}", self.primaries, self.transfer);
+        rgb_profile(gamut, gamma, name)
     }
 
     /// sRGB's curve with these primaries, if they are known and are not sRGB's own.
@@ -79,6 +64,23 @@ impl Cicp {
         profile.update_rgb_colorimetry(Chromaticity { x, y }.to_xyyb(), primaries);
         Some(profile)
     }
+}
+
+/// The bytes of a profile. What is not given is as in sRGB.
+pub fn rgb_profile(gamut: Option<ColorProfile>, gamma: Option<f32>, name: String) -> Option<Vec<u8>> {
+    let mut profile = gamut.unwrap_or_else(ColorProfile::new_srgb);
+    (profile.cicp, profile.copyright) = (None, None);
+    let name = LocalizableString::new("en".into(), "US".into(), name);
+    profile.description = Some(ProfileText::Localizable(vec![name]));
+    if let Some(gamma) = gamma {
+        for curve in [&mut profile.red_trc, &mut profile.green_trc, &mut profile.blue_trc] {
+            *curve = Some(curve_from_gamma(gamma));
+        }
+    }
+    let mut icc = profile.encode().ok()?;
+    // The encoder writes the present time, and a result must not depend on that.
+    icc[24..36].copy_from_slice([2000_u16, 1, 1, 0, 0, 0].map(u16::to_be_bytes).as_flattened());
+    Some(icc)
 }
 
 /// Brings PQ or HLG pixels to sRGB.

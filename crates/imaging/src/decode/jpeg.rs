@@ -1,7 +1,8 @@
 //! JPEG sources: decoded no larger than needed, and left in their own planes.
 
 use super::{Cost, Decoded, EXIF_PREFIX, Frame, Header, Pixels, Source, Unused, orientation};
-use crate::codecs::jpeg_reader::{Component, Reader};
+use crate::codecs::jpeg_component::Component;
+use crate::codecs::jpeg_reader::Reader;
 use crate::container::jpeg::{self, Scan};
 use crate::raster::Model;
 use crate::resize::MIN_SHRINK_AFTER_SCALING;

@@ -6,7 +6,9 @@ mod canvas;
 mod cicp;
 mod gif;
 mod jpeg;
+mod lzw;
 mod png;
+mod png_colour;
 mod rows;
 mod sniff;
 mod stoppable;
@@ -66,11 +68,6 @@ pub(crate) trait Pixels {
 
     /// Decodes the next frame as it is shown, with whatever the earlier ones left. A still has one.
     fn next_frame(&mut self, shrink: f64, stop: Stop<'_>) -> Result<Frame, Error>;
-
-    /// Decodes the picture, or the first frame of an animation.
-    fn decode(mut self: Box<Self>, shrink: f64) -> Result<Decoded, Error> {
-        Ok(self.next_frame(shrink, Stop::NEVER)?.decoded)
-    }
 }
 
 /// What no part of the result depends on.

@@ -7,7 +7,7 @@ use png::{BitDepth, BlendOp, ColorType, DecodingError, DisposeOp, InterlaceInfo,
 use super::canvas::{Canvas, Disposal, over};
 use super::cicp::{Cicp, ToneMap};
 use super::rows::{Packing, Rows};
-use super::{Animation, Cost, Frame, Header, Pixels, Source, Unused, narrow, orientation};
+use super::{Animation, Cost, Frame, Header, Pixels, Source, Unused, narrow, orientation, png_colour};
 use crate::geometry::Size;
 use crate::raster::Model;
 use crate::stop::Pace;
@@ -52,12 +52,13 @@ pub fn open(bytes: &[u8]) -> Result<Source<'_>, Error> {
         ColorType::Rgba => (Model::Rgb, true),
     };
 
-    // In a PNG, code points outrank a profile.
+    // In a PNG, code points outrank a profile, and that outranks the older chunks.
     let cicp = info.coding_independent_code_points.map(|points| Cicp {
         primaries: points.color_primaries.into(),
         transfer: points.transfer_function.into(),
     });
-    let icc = cicp.map_or_else(|| info.icc_profile.as_deref().map(<[u8]>::to_vec), Cicp::profile);
+    let stated = || info.icc_profile.as_deref().map(<[u8]>::to_vec).or_else(|| png_colour::profile(info));
+    let icc = cicp.map_or_else(stated, Cicp::profile);
     let control = info.animation_control.filter(|control| control.num_frames > 0);
     let header = Header {
         size,

@@ -4,7 +4,7 @@ use super::rows::{Packing, reduction};
 use super::ycbcr::{self, BT601, Levels};
 use super::{Animation, Cost, Frame, Header, Pixels, Source, orientation};
 use crate::codecs::webp_reader::{self, Features, Player};
-use crate::container::webp::chunks;
+use crate::container::webp::{chunks, up_to_pixels};
 use crate::geometry::Size;
 use crate::raster::Model;
 use crate::{Error, Format, Stop};
@@ -36,6 +36,7 @@ pub fn open(file: &[u8]) -> Result<Source<'_>, Error> {
         }
         _ => None,
     };
+    let file = up_to_pixels(file).filter(|_| !features.is_animated).unwrap_or(file);
     let pixels = Box::new(Webp { file, features, player: None });
     Ok(Source { header, format: Some(Format::Webp), animation, pixels })
 }

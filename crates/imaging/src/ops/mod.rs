@@ -7,7 +7,7 @@ pub mod blur;
 pub mod interest;
 pub mod lab;
 pub mod median;
-pub mod profile;
+
 pub mod rotate;
 pub mod sharpen;
 pub mod tone;

@@ -78,7 +78,7 @@ impl Scan<'_> {
         let planes = raster.planes.iter().zip(0..).map(|(plane, index)| read(plane, index)).collect();
         let mut band =
             Raster { model: raster.model, planes, alpha: raster.alpha.as_ref().map(|alpha| read(alpha, 0)) };
-        self.colours.clone().apply(&mut band);
+        self.colours.apply(&mut band, Stop::NEVER).expect("only a stop fails it");
         band.make_rgb();
         band
     }

@@ -133,3 +133,19 @@ fn a_long_strip_can_be_stretched_the_other_way() {
     let result = pixels(&png(flat(60_000, 2, RED)), "w=2&h=16000&fit=fill&enlarge&fmt=png");
     assert_alike(&result, &flat(2, 16_000, RED), 2, "strip");
 }
+
+#[test]
+fn a_gif_may_have_runs_longer_than_its_rows() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for (width, height) in (1..12).flat_map(|width| [5, 40, 3000].map(|height| (width, height))) {
+        for run in [2, 30, 100_000] {
+            let mut is_red = true;
+            let image = image::RgbaImage::from_fn(width, height, |_, _| {
+                is_red ^= random.u32(..run) == 0;
+                image::Rgba(if is_red { RED } else { WHITE })
+            });
+            let source = file(image.clone(), image::ImageFormat::Gif);
+            assert_alike(&pixels(&source, "fmt=png"), &image, 0, &format!("{width}x{height}, runs of {run}"));
+        }
+    }
+}

@@ -4,6 +4,7 @@ mod alpha;
 mod animation;
 mod avif;
 mod avif_output;
+mod bombs;
 mod colour;
 mod cost;
 mod filters;

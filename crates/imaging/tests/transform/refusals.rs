@@ -117,3 +117,14 @@ fn a_png_needs_no_end_chunk() {
     let whole = png(gradient(40, 30));
     assert_alike(&pixels(&whole[..whole.len() - 12], ""), &gradient(40, 30), 0, "no IEND");
 }
+
+#[test]
+fn what_follows_a_webps_pixels_is_not_taken_for_them() {
+    for (name, mut source) in sources().into_iter().filter(|(name, _)| name.ends_with("WebP")) {
+        // The lengths of the file and of its one chunk. The rest of the pixels then trail behind.
+        let kept = (source.len() as u32 * 3 / 4) & !1;
+        source[4..8].copy_from_slice(&(kept - 8).to_le_bytes());
+        source[16..20].copy_from_slice(&(kept - 20).to_le_bytes());
+        assert_eq!(status(&source, "fmt=webp"), 422, "{name}");
+    }
+}

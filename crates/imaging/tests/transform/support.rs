@@ -59,6 +59,7 @@ pub fn tagged(image: &RgbaImage, exif: &[u8], icc: &[u8]) -> [Vec<u8>; 3] {
         encoder.set_icc_profile(icc.to_vec()).unwrap();
         image.write_with_encoder(encoder).unwrap();
     }
+    offer_seed("profiles", icc);
     let jpeg = jpeg(image, |encoder| {
         encoder.add_app_segment(1, [b"Exif\0\0", exif].concat()).unwrap();
         encoder.add_icc_profile(icc).unwrap();
@@ -69,6 +70,14 @@ pub fn tagged(image: &RgbaImage, exif: &[u8], icc: &[u8]) -> [Vec<u8>; 3] {
     [jpeg, png, webp]
 }
 
+/// Leaves a small input where `scripts/fuzz.sh` asks for it, as a seed for a fuzz target.
+pub fn offer_seed(target: &str, input: &[u8]) {
+    if let Some(directory) = std::env::var_os("COLDGATE_SEEDS").filter(|_| input.len() <= 8192) {
+        let name = format!("{target}/{:x}", xxhash_rust::xxh3::xxh3_64(input));
+        std::fs::write(std::path::Path::new(&directory).join(name), input).unwrap();
+    }
+}
+
 pub fn attempt(source: &[u8], query: &str) -> Result<Picture, Error> {
     transform(
         source,
@@ -76,6 +85,7 @@ pub fn attempt(source: &[u8], query: &str) -> Result<Picture, Error> {
         Accepted::default(),
         &Settings::default(),
     )
+    .inspect(|picture| [source, &picture.bytes].into_iter().for_each(|file| offer_seed("sources", file)))
 }
 
 pub fn run(source: &[u8], query: &str) -> Picture {

@@ -16,7 +16,7 @@ const SAMPLES: u16 = 277;
 const EXTRA_SAMPLES: u16 = 338;
 
 /// A big-endian file with these tags and strips, or tiles if the tags give their width.
-fn tiff(size: (u16, u16), tags: &[(u16, &[u16])], chunks: &[&[u8]], icc: &[u8]) -> Vec<u8> {
+pub fn tiff(size: (u16, u16), tags: &[(u16, &[u16])], chunks: &[&[u8]], icc: &[u8]) -> Vec<u8> {
     let mut file = b"MM\0*\0\0\0\0".to_vec();
     let (mut offsets, mut lengths) = (Vec::new(), Vec::new());
     for chunk in chunks {
@@ -27,7 +27,9 @@ fn tiff(size: (u16, u16), tags: &[(u16, &[u16])], chunks: &[&[u8]], icc: &[u8]) 
     let places = if tags.iter().any(|tag| tag.0 == 322) { [324, 325] } else { [273, 279] };
     let own = [(256, &[size.0][..]), (257, &[size.1]), (places[0], &offsets), (places[1], &lengths)];
     let shorts = |&(tag, values): &(u16, &[u16])| {
-        (tag, 3, values.len(), values.iter().flat_map(|value| value.to_be_bytes()).collect())
+        // A JPEG's tables must be bytes.
+        let (kind, count) = if tag == 347 { (7, 2 * values.len()) } else { (3, values.len()) };
+        (tag, kind, count, values.iter().flat_map(|value| value.to_be_bytes()).collect())
     };
     let mut fields: Vec<(u16, u16, usize, Vec<u8>)> = own.iter().chain(tags).map(shorts).collect();
     fields.extend((!icc.is_empty()).then(|| (34_675, 7, icc.len(), icc.to_vec())));
@@ -211,4 +213,46 @@ fn reads_a_bmp_and_ignores_alpha_that_is_all_zero() {
         let source = file(flat(5, 3, [1, 2, 3, stored]), ImageFormat::Bmp);
         assert_alike(&pixels(&source, "fmt=png"), &flat(5, 3, [1, 2, 3, shown]), 0, "32 bits");
     }
+}
+
+#[test]
+fn floats_are_light_or_levels_as_most_of_them_suggest() {
+    let grey: [(u16, &[u16]); 3] = [(INTERPRETATION, &[1]), (BITS, &[32]), (339, &[3])];
+    let file = |tags: &[(u16, &[u16])], floats: &[f32]| {
+        let strip: Vec<u8> = floats.iter().flat_map(|float| float.to_be_bytes()).collect();
+        tiff((1, 4), &[&grey, tags].concat(), &[&strip], &[])
+    };
+    for (floats, wanted) in [
+        ([0.0, 0.5, 0.5, 1.0], [0, 188, 188, 255]),
+        // Highlights.
+        ([0.5, 0.5, 4.0, 900.0], [188, 188, 255, 255]),
+        ([0.0, 20.0, 128.0, 270.0], [0, 20, 128, 255]),
+        ([0.0, 0.0, 0.0, 255.0], [0, 0, 0, 255]),
+        ([f32::NAN, 20.0, 128.0, f32::MAX], [0, 20, 128, 255]),
+        ([257.0, 5140.0, 32_896.0, 65_535.0], [1, 20, 128, 255]),
+    ] {
+        let levels = |query| pixels(&file(&[], &floats), query).pixels().map(|it| it[0]).collect::<Vec<_>>();
+        assert_eq!(levels("fmt=png"), wanted, "{floats:?}");
+        assert_eq!(levels("crop=0,0,1,1&fmt=png"), wanted[..1], "{floats:?}");
+    }
+    for alpha in [0.2, 51.0] {
+        let source = file(&[(SAMPLES, &[2]), (EXTRA_SAMPLES, &[2])], &[100.0, alpha].repeat(4));
+        assert_alike(&pixels(&source, "fmt=png"), &flat(1, 4, [100, 100, 100, 51]), 0, "alpha");
+    }
+}
+
+#[test]
+fn reads_a_bmp_of_runs() {
+    let (palette, runs) = ([0, 0, 255, 0, 255, 255, 255, 0], [3, 0, 0, 0, 0, 3, 1, 0, 1, 0, 0, 1]);
+    // From the file's length on: 3x2, one plane of 8 bits, runs, and two colours.
+    let fields = [74, 0, 62, 40, 3, 2, 8 << 16 | 1, 1, 12, 0, 0, 2, 0].map(u32::to_le_bytes);
+    let source = [b"BM", fields.as_flattened(), &palette, &runs].concat();
+    let wanted = RgbaImage::from_fn(3, 2, |x, y| Rgba(if y == 0 && x != 1 { WHITE } else { RED }));
+    assert_alike(&pixels(&source, "fmt=png"), &wanted, 0, "runs");
+}
+
+#[test]
+fn pixels_that_spell_the_mark_of_a_raw_file_are_pixels() {
+    let tags: [(u16, &[u16]); 3] = [(INTERPRETATION, &[2]), (BITS, &[8]), (SAMPLES, &[3])];
+    assert_eq!(pixels(&tiff((1, 1), &tags, &[b"CR\x02"], &[]), "fmt=png")[(0, 0)].0, *b"CR\x02\xFF");
 }

@@ -1,6 +1,7 @@
 //! The `meta` box, which describes a still as items: the picture, its alpha, and their tiles.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use super::{Data, Fields, boxed, boxes, find, handler};
 
@@ -121,31 +122,49 @@ fn listing(name: &[u8; 4], before_count: &[u8], kept: &BTreeSet<Item>, entries: 
     boxed(name, &[&PLAIN, before_count, &(kept.len() as u16).to_be_bytes(), entries].concat())
 }
 
-fn write_locations(meta: &[u8], kept: &BTreeSet<Item>, data: &mut Data<'_>) -> Option<Vec<u8>> {
-    let mut fields = Fields(find(meta, b"iloc")?);
+/// Where an item's data is.
+pub struct Location {
+    item: usize,
+    /// Whether that is in the `idat` box, and not in the file.
+    is_inline: bool,
+    pub extents: Vec<Range<usize>>,
+}
+
+/// Reads an `iloc` box.
+pub fn each_location(content: &[u8], mut take: impl FnMut(Location) -> Option<()>) -> Option<()> {
+    let mut fields = Fields(content);
     let (version, widths) = (fields.version()?.0, fields.number(2)?);
     let [offset_bytes, length_bytes, base_bytes, index_bytes] =
         [12, 8, 4, 0].map(|shift| widths >> shift & 15);
-    let mut entries = Vec::new();
-    for _ in 0..fields.number(if version == 2 { 4 } else { 2 })? {
-        let item = item(&mut fields, version == 2)?;
+    let number_bytes = if version == 2 { 4 } else { 2 };
+    for _ in 0..fields.number(number_bytes)? {
+        let item = fields.number(number_bytes)?;
         let is_inline = version > 0 && fields.number(2)? & 15 == 1;
-        let store = if is_inline { find(meta, b"idat")? } else { data.file };
         fields.take(2)?;
-        let (base, extents) = (fields.number(base_bytes)?, fields.number(2)?);
-        if kept.contains(&item) {
-            entries.extend([item, 0, extents as u16].map(u16::to_be_bytes).as_flattened());
-        }
-        for _ in 0..extents {
+        let base = fields.number(base_bytes)?;
+        let extents = (0..fields.number(2)?).map(|_| {
             fields.take(if version > 0 { index_bytes } else { 0 })?;
-            let (offset, length) =
-                (fields.number(offset_bytes)?, fields.number(length_bytes).filter(|&n| n > 0)?);
-            if kept.contains(&item) {
-                let place = data.add(store.get(base.checked_add(offset)?..)?.get(..length)?)?;
-                entries.extend([place, length as u32].map(u32::to_be_bytes).as_flattened());
-            }
-        }
+            let start = base.checked_add(fields.number(offset_bytes)?)?;
+            Some(start..start.checked_add(fields.number(length_bytes)?)?)
+        });
+        take(Location { item, is_inline, extents: extents.collect::<Option<_>>()? })?;
     }
+    Some(())
+}
+
+fn write_locations(meta: &[u8], kept: &BTreeSet<Item>, data: &mut Data<'_>) -> Option<Vec<u8>> {
+    let mut entries = Vec::new();
+    each_location(find(meta, b"iloc")?, |Location { item, is_inline, extents }| {
+        let Some(item) = item.try_into().ok().filter(|item| kept.contains(item)) else { return Some(()) };
+        let store = if is_inline { find(meta, b"idat")? } else { data.file };
+        entries.extend([item, 0, extents.len() as u16].map(u16::to_be_bytes).as_flattened());
+        for extent in extents {
+            // A length of 0 stands for all of the file.
+            let piece = store.get(extent).filter(|piece| !piece.is_empty())?;
+            entries.extend([data.add(piece)?, piece.len() as u32].map(u32::to_be_bytes).as_flattened());
+        }
+        Some(())
+    })?;
     // Offsets and lengths of four bytes, and no base.
     Some(listing(b"iloc", &[0x44, 0], kept, &entries))
 }

@@ -3,11 +3,14 @@
 //! Pixels and metadata lie side by side in one box, where others point at them. So the pointing boxes
 //! are written anew, together with just the data that they still point at.
 
+mod bulk;
 mod items;
 mod tracks;
 
 use std::collections::HashMap;
 use std::iter;
+
+pub use bulk::is_modest;
 
 pub fn strip(file: &[u8]) -> Option<Vec<u8>> {
     let write = |data_start: usize| {

@@ -103,7 +103,7 @@ impl Chunks {
             return Err(Error::Unsupported("a TIFF with a rare depth or number of channels"));
         }
 
-        let (width, height) = tags.0.chunk_dimensions();
+        let (width, height) = tags.chunk_size();
         let (size, offsets, lengths) = if tags.has(Tag::TileOffsets) {
             (Size::new(width, height), Tag::TileOffsets, Tag::TileByteCounts)
         } else {
@@ -167,6 +167,8 @@ impl Chunks {
         match self.compression {
             Compression::None if !self.lowest_bit_first => 0,
             Compression::General(..) if !self.lowest_bit_first => band,
+            // One of several scans keeps two bytes for each sample.
+            Compression::Jpeg(ref tables) => band + 2 * chunk + longest + tables.len() as u64,
             _ => band + longest,
         }
     }
@@ -187,6 +189,8 @@ impl Chunks {
             let index = (plane * self.bands() + band) * self.across() + column;
             let stored = self.places.get(index).and_then(|place| file.get(place.clone()));
             let stored = stored.ok_or_else(|| Error::broken("a strip or tile is missing"))?;
+            // Any number of chunks may share the same bytes.
+            pace.advance(self.bytes_to_parse(stored))?;
             let columns = column * width..(self.picture.width as usize).min((column + 1) * width);
             let stride = self.stride(self.size.width);
             let data = match &self.compression {
@@ -212,6 +216,15 @@ impl Chunks {
         Ok(Band { rows: rows as usize, chunks })
     }
 
+    /// What a chunk costs beyond its pixels.
+    fn bytes_to_parse(&self, stored: &[u8]) -> usize {
+        match &self.compression {
+            Compression::Jpeg(tables) => tables.len() + stored.len(),
+            Compression::None => 0,
+            _ => stored.len(),
+        }
+    }
+
     fn in_order<'a>(&self, stored: &'a [u8]) -> Cow<'a, [u8]> {
         if self.lowest_bit_first {
             stored.iter().map(|byte| byte.reverse_bits()).collect()
@@ -232,9 +245,10 @@ impl Chunks {
         if size.width != self.size.width || size.height > self.size.height.next_multiple_of(16) {
             return Err(Error::broken("a JPEG strip or tile has the wrong size"));
         }
-        let pixels = reader.read_packed(self.eighths, stop)?;
-        let is_whole = pixels.len() == self.stride(size.width) * size.height as usize;
-        is_whole.then_some(pixels).ok_or_else(|| Error::broken("a JPEG strip or tile has the wrong channels"))
+        if reader.components().count() != self.samples / self.planes {
+            return Err(Error::broken("a JPEG strip or tile has the wrong channels"));
+        }
+        reader.read_packed(self.eighths, stop)
     }
 
     fn across(&self) -> usize {

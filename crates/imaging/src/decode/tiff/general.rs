@@ -1,9 +1,9 @@
 //! Undoes the compressions that suit any samples, and the prediction that comes before them.
 
-use weezl::{BitOrder, decode::Configuration};
 use zlib_rs::{Inflate, InflateFlush};
 
 use crate::Error;
+use crate::decode::lzw::Lzw;
 use crate::stop::Pace;
 
 #[derive(Clone, Copy)]
@@ -18,13 +18,8 @@ impl General {
     pub fn expand(self, stored: &[u8], length: usize, pace: &mut Pace<'_>) -> Result<Vec<u8>, Error> {
         match self {
             Self::Lzw => {
-                let configuration = Configuration::with_tiff_size_switch(BitOrder::Msb, 8);
-                let mut decoder = configuration.with_yield_on_full_buffer(true).build();
-                in_steps(stored, length, pace, |input, output| {
-                    let result = decoder.decode_bytes(input, output);
-                    result.status.map_err(Error::broken)?;
-                    Ok((result.consumed_in, result.consumed_out))
-                })
+                let mut decoder = Lzw::tiff();
+                in_steps(stored, length, pace, |input, output| decoder.step(input, output))
             }
             Self::Deflate => {
                 let mut decoder = Inflate::new(true, 15);

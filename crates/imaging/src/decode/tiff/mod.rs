@@ -5,27 +5,26 @@
 
 mod chunks;
 mod fax;
+mod floats;
 mod general;
 mod samples;
+mod tags;
 
-use std::io::Cursor;
-
-use tiff::TiffError;
-use tiff::decoder::{Decoder, Limits};
 use tiff::tags::Tag;
 
 use super::rows::{Packing, Rows};
 use super::{Cost, Frame, Header, Pixels, Scale, Source, Unused};
-use crate::geometry::{Orientation, Size};
+use crate::geometry::Orientation;
 use crate::stop::Pace;
 use crate::{Error, Stop};
 use chunks::{Chunks, scaled};
 use samples::Samples;
-
-/// For the values of one tag. A press profile takes 2 MB, and the place of a tile 32 bytes.
-const MAX_TAG_BYTES: usize = 32 << 20;
+use tags::Tags;
 
 const DNG_VERSION: Tag = Tag::Unknown(50_706);
+
+/// The letters alone could be the first pixels of any file.
+const CANON_RAW: &[u8] = b"II*\0\x10\0\0\0CR\x02\0";
 
 struct Tiff<'a> {
     file: &'a [u8],
@@ -39,11 +38,10 @@ pub fn open(file: &[u8]) -> Result<Source<'_>, Error> {
     let mut tags = Tags::new(file)?;
     // The first page of these is a preview, or the sensor's own data.
     let is_preview = tags.number(Tag::NewSubfileType, 0)? & 1 == 1 && tags.has(Tag::SubIfd);
-    if is_preview || tags.has(DNG_VERSION) || file.get(8..11) == Some(b"CR\x02") {
+    if is_preview || tags.has(DNG_VERSION) || file.starts_with(CANON_RAW) {
         return Err(Error::Unsupported("a camera's raw file"));
     }
-    let (width, height) = tags.0.dimensions().map_err(refusal)?;
-    let size = Size::new(width, height);
+    let size = tags.size()?;
     let chunks = Chunks::new(&mut tags, size, file)?;
     let samples = Samples::new(&mut tags, &chunks)?;
     let orientation = Orientation::from_exif(tags.number(Tag::Orientation, 1).unwrap_or(1) as u8);
@@ -84,6 +82,7 @@ impl Pixels for Tiff<'_> {
         let (eighths, packing) = self.plan(shrink);
         let Self { file, chunks, samples, unused, .. } = self;
         chunks.scale(eighths);
+        samples.survey(chunks, file, stop)?;
         let mut pace = Pace::new(stop);
         let scale = f64::from(eighths) / 8.0;
         let mut rows = Rows::new(packing, shrink * scale, stop)
@@ -111,43 +110,5 @@ impl Pixels for Tiff<'_> {
         let mut decoded = rows.finish()?;
         decoded.scales.iter_mut().for_each(|plane| *plane = Scale { x: plane.x * scale, y: plane.y * scale });
         Ok(Frame::still(decoded))
-    }
-}
-
-/// The tags of the first page.
-struct Tags<'a>(Decoder<Cursor<&'a [u8]>>);
-
-impl<'a> Tags<'a> {
-    fn new(file: &'a [u8]) -> Result<Self, Error> {
-        let mut limits = Limits::unlimited();
-        limits.decoding_buffer_size = MAX_TAG_BYTES;
-        Ok(Self(Decoder::new(Cursor::new(file)).map_err(refusal)?.with_limits(limits)))
-    }
-
-    fn has(&mut self, tag: Tag) -> bool {
-        self.0.image_ifd().find_entry(tag).is_some()
-    }
-
-    /// Empty if the tag is missing.
-    fn numbers<T: TryFrom<u64>>(&mut self, tag: Tag) -> Result<Vec<T>, Error> {
-        Ok(self.0.find_tag_unsigned_vec(tag).map_err(refusal)?.unwrap_or_default())
-    }
-
-    /// The first, where there is one for each sample.
-    fn number(&mut self, tag: Tag, default: u32) -> Result<u32, Error> {
-        Ok(self.numbers(tag)?.first().copied().unwrap_or(default))
-    }
-
-    fn bytes(&mut self, tag: Tag) -> Option<Vec<u8>> {
-        let mut value = tiff::tags::ValueBuffer::empty(tiff::tags::Type::BYTE);
-        self.0.image_ifd().find_tag_buf(tag, &mut value).ok()??;
-        Some(value.as_bytes().to_vec())
-    }
-}
-
-fn refusal(error: TiffError) -> Error {
-    match error {
-        TiffError::UnsupportedError(_) => Error::Unsupported("a rare kind of TIFF"),
-        error => Error::broken(error),
     }
 }

@@ -4,18 +4,19 @@ use tiff::tags::Tag;
 
 use super::Tags;
 use super::chunks::{Chunk, Chunks};
-use crate::Error;
-use crate::decode::cicp::srgb_sample;
+use super::floats::Census;
 use crate::decode::narrow;
 use crate::decode::rows::Packing;
 use crate::geometry::Size;
 use crate::raster::Model;
+use crate::stop::Pace;
+use crate::{Error, Stop};
 
 pub struct Samples {
     bits: usize,
     is_big_endian: bool,
-    /// Floats stand for linear light.
-    is_float: bool,
+    /// For floats, that of the colours and that of alpha.
+    floats: Option<[Census; 2]>,
     model: Model,
     /// The samples of a pixel that make its colour. Any others follow them.
     colours: usize,
@@ -61,7 +62,7 @@ impl Samples {
         Ok(Self {
             bits: chunks.bits,
             is_big_endian: chunks.is_big_endian,
-            is_float,
+            floats: is_float.then(Default::default),
             model,
             colours,
             is_inverted: matches!(interpretation, 0 | 5),
@@ -77,7 +78,37 @@ impl Samples {
 
     /// Whether the file's profile describes the pixels that are made here.
     pub fn follow_profile(&self) -> bool {
-        !self.is_float
+        self.floats.is_none()
+    }
+
+    /// Reads all floats once, so that every part of the picture is taken on the same scale.
+    pub fn survey(&mut self, chunks: &Chunks, file: &[u8], stop: Stop<'_>) -> Result<(), Error> {
+        let Some([mut colours, mut alpha]) = self.floats else { return Ok(()) };
+        let mut pace = Pace::new(stop);
+        for band in 0..chunks.bands() {
+            let band = chunks.read_band(band, file, &mut pace, stop)?;
+            for (chunk, y) in band.chunks.iter().flat_map(|chunk| (0..band.rows).map(move |y| (chunk, y))) {
+                for (word, sample) in self.words(chunk, y) {
+                    if sample < self.colours {
+                        colours.count(f32::from_bits(word));
+                    } else if Some(sample) == self.alpha {
+                        alpha.count(f32::from_bits(word));
+                    }
+                }
+                pace.advance(chunk.columns.len())?;
+            }
+        }
+        self.floats = Some([colours, alpha]);
+        Ok(())
+    }
+
+    /// The 32-bit samples of a chunk's row, each with its place in the pixel.
+    fn words<'a>(&self, chunk: &'a Chunk<'_>, y: usize) -> impl Iterator<Item = (u32, usize)> + use<'a> {
+        let is_big_endian = self.is_big_endian;
+        let read =
+            move |&bytes| if is_big_endian { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) };
+        let words = chunk.row(y).as_chunks().0.iter().take(chunk.columns.len() * chunk.samples.len());
+        words.map(read).zip(chunk.samples.clone().cycle())
     }
 
     pub fn suit_drawings(&self) -> bool {
@@ -157,20 +188,13 @@ impl Samples {
                 levels.extend(stored.as_chunks().0.iter().map(|&pair| narrow(u16::from_be_bytes(pair))))
             }
             16 => levels.extend(stored.as_chunks().0.iter().map(|&pair| narrow(u16::from_le_bytes(pair)))),
-            _ => levels.extend(stored.as_chunks().0.iter().zip(chunk.samples.clone().cycle()).map(
-                |(&bytes, sample)| {
-                    let word = if self.is_big_endian {
-                        u32::from_be_bytes(bytes)
-                    } else {
-                        u32::from_le_bytes(bytes)
-                    };
-                    match self.is_float {
-                        true if sample < self.colours => srgb_sample(f32::from_bits(word)),
-                        true => (255.0 * f32::from_bits(word) + 0.5) as u8,
-                        false => narrow((word >> 16) as u16),
-                    }
-                },
-            )),
+            _ => levels.extend(self.words(chunk, y).map(|(word, sample)| match self.floats {
+                Some([colours, _]) if sample < self.colours => {
+                    colours.level(f32::from_bits(word), self.model != Model::Cmyk)
+                }
+                Some([_, alpha]) => alpha.level(f32::from_bits(word), false),
+                None => narrow((word >> 16) as u16),
+            })),
         }
         levels
     }

@@ -1,7 +1,9 @@
 //! From a file to a file: the choice of format, and each frame's way through its [`Recipe`].
 
+mod memory;
+
 use crate::codecs::avif_tuning;
-use crate::colour::{Colours, MAX_KEPT_BYTES};
+use crate::colour::Colours;
 use crate::container::{self, Stripped};
 use crate::decode::{Animation, Frame, Header, Pixels, Source, Unused, is_svg};
 use crate::encode::{Encoding, compact_png};
@@ -13,9 +15,6 @@ use crate::raster::{Chroma, Model};
 use crate::recipe::{Recipe, Target};
 use crate::resize::MIN_SHRINK_AFTER_SCALING;
 use crate::{Accepted, Error, Format, Options, Settings, Stop};
-
-/// For tables, rows, profiles and the other things that do not grow with the picture.
-const BASE_MEMORY: u64 = 4 << 20;
 
 /// A smaller source is decoded sooner than a rung can be waited for.
 const MIN_SHARED_PIXELS: u64 = 250_000;
@@ -327,37 +326,5 @@ impl Work<'_> {
     /// Without its metadata. An AVIF has its orientation in boxes that stay. The other formats have it in EXIF.
     fn stays_upright(&self) -> bool {
         self.rival == Some(Format::Avif) || self.header.orientation == Orientation::default()
-    }
-
-    fn memory(&self, file: u64) -> u64 {
-        let cost = self.pixels.as_ref().map(|pixels| pixels.cost(self.shrink())).unwrap_or_default();
-        let size = self.recipe.size();
-        let encoder = |has_alpha: bool| {
-            // An animation hides what does not change behind alpha.
-            let is_transparent = self.recipe.is_transparent(has_alpha) || self.animation.is_some();
-            self.encoding(has_alpha).memory(size, is_transparent)
-        };
-        // A picture that may need a second try keeps its raster. An upright 4:2:0 JPEG seldom does, and
-        // its encoder's share has room for that.
-        let is_halved =
-            self.rival == Some(Format::Jpeg) && (size.pixels() + 1..2 * size.pixels()).contains(&cost.frame);
-        let spare = if self.rival.is_some() && !(is_halved && self.stays_upright()) { cost.frame } else { 0 };
-        let encoder = spare + encoder(false).max(encoder(self.header.may_have_alpha));
-        // Such planes go to the encoder as they are, or turned one at a time.
-        let may_convert = self.header.icc.as_ref().is_some_and(|icc| icc.len() > MAX_KEPT_BYTES);
-        let is_direct = is_halved && !may_convert && self.encoding(false).chroma() == Chroma::Half;
-        let editing = match is_direct {
-            true => size.pixels() * if self.stays_upright() { 1 } else { 3 },
-            false => self.recipe.memory(),
-        };
-        let work = (cost.frame + editing).max(encoder);
-        let peak = match self.animation {
-            // The decoder stays, and so do the screen and a file of up to a byte a pixel.
-            Some(animation) => cost.working + work + size.pixels() * (8 + u64::from(animation.frames)),
-            None => work.max(cost.frame + cost.working),
-        };
-        let stripped = self.rival.map_or(0, |_| 2 * file);
-        let profiles = 4 * self.header.icc.as_ref().map_or(0, Vec::len) as u64;
-        BASE_MEMORY + peak + stripped + profiles
     }
 }
