@@ -288,3 +288,12 @@ expired('/key', 'Accept-Ranges' => 'bytes');
 is get('/key', Range => 'bytes=99-')->status, 416;
 await_active(0);
 is scalar(fetches()), 2;
+
+=== a 416 for a copy that stands in for a failure is no failure
+--- config
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache c; proxy_cache_use_stale http_503; limit_cold zone=cold; }
+--- scenario
+expired('/key', 'Accept-Ranges' => 'bytes');
+release(status => 503);
+my $got = get('/key', Range => 'bytes=99-');
+is $got->status . ' ' . $got->header('Cache-Control'), '416 max-age=600';

@@ -163,6 +163,9 @@ sub allow_differences {
     return 1 if $location->{sharing} || !$says->($step, 'Authorization');
     my @personal = grep { !$says->($_, 'Cache-Control: .*(public|s-maxage)') } @answers or return 1;
     $seen{authorized}++;
+    # Of a response that is cut off, nginx gets more out if it stores it.
+    my $is_cut = sub { !$_[0]{head} || $_[0]{head} =~ /^Content-Length: (\d+)/m && length $_[0]{body} < $1 };
+    @$bare{qw(head body)} = @$gated{qw(head body)} if $step->{method} ne 'HEAD' && $is_cut->($bare) && $is_cut->($gated);
     # Such an answer may neither be stored nor renew a copy that does not say "public" itself.
     my $files = $gated->{files};
     my @suspect = grep { $files->{$_}{answer} !~ /public|s-maxage/ && $files->{$_}{expiry} > time } keys %$files;

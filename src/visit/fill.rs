@@ -124,7 +124,7 @@ impl Visit {
             self.plan.meter.note(Event::TransformFailure);
         }
         if let End::Failed(status) = end {
-            let is_origins = exchange.answer().is_some_and(|answer| answer.status == status);
+            let is_origins = exchange.answer().is_some_and(|answer| answer.cached || answer.status == status);
             self.fault.set(Some(if is_origins { Fault::Error } else { Fault::Silence }));
         }
         let ending = self.storage.conclude(exchange, end);

@@ -71,7 +71,7 @@ enum State {
 /// How the origin gave a request nothing to send.
 #[derive(Clone, Copy, PartialEq)]
 enum Fault {
-    /// It answered with an error, for which nginx has an `error_page` or a stale copy.
+    /// nginx has a stale copy to send, or an `error_page` for the error that the origin answered with.
     Error,
     /// The request has no answer of its own, so the error is nginx's or the module's.
     Silence,
