@@ -51,7 +51,7 @@ sub start {
         ($block->("/$_/", @all), $block->("/silent/$_/", @all, 'proxy_read_timeout 10ms'));
     } 0 .. $#locations;
     return Coldgate::Twin->start($name, main => "$main thread_pool default threads=1;", http => <<"HTTP", server => <<"SERVER" . join '', @blocks);
-proxy_cache_path cache keys_zone=c:32m use_temp_path=off;
+proxy_cache_path cache keys_zone=c:32m use_temp_path=off inactive=1d;
 @{[ $gate->('limit_cold_zone zone=cold:1m slots=64;') ]}
 upstream pair { server $origin max_fails=0; server $origin max_fails=0 backup; }
 map \$request_uri \$sequence { ~(?<last>\\d+)\$ \$last; }

@@ -25,7 +25,7 @@ sub start {
     open my $file, '>', "$directory/nginx.conf" or die $!;
     print $file join "\n", $with{main}, $> == 0 ? 'user root;' : (), 'daemon off; pid nginx.pid; error_log error.log; events {}',
         'http {', (map { "${_}_temp_path $_;" } qw(client_body proxy fastcgi uwsgi scgi)), 'access_log off;',
-        'keepalive_timeout 1d; keepalive_requests 1000000000;', $with{http} // '',
+        'keepalive_timeout 1d; keepalive_time 1d; keepalive_requests 1000000000;', $with{http} // '',
         "server { listen 127.0.0.1:$port; location = /stub { stub_status; access_log off; }", $with{server} // '', '} }';
     close $file;
     my $pid = fork // die $!;
