@@ -77,6 +77,19 @@ for my $what (qw(write read)) {
     is scalar(access_log("$what.jpg.w=30 499")), 1, $what;
 }
 
+=== so does one whose mirror is being written
+--- config
+proxy_cache c; limit_cold zone=cold;
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache off; mirror /copy; }
+location /copy { proxy_pass http://$TEST_NGINX_ORIGIN; aio threads; aio_write on; }
+--- scenario
+origin(sub { $_->answer if $_->path eq '/copy' });
+main::stick(write => sub { my $client = ask('/a'); until_true('both fetches', sub { fetches() == 2 }); $client })->leave;
+until_true('nginx to notice', sub { error_log('prematurely closed') });
+main::unstick();
+await_active(0);
+is scalar(access_log('/a 499')), 1;
+
 === transforms that are running as a worker exits still have their settings
 --- zone: slots=16
 --- config

@@ -210,3 +210,17 @@ my @clients = map { park('/call', method => 'POST', body => $_) } qw(a b c);
 release();
 is join(', ', map { $_->status . ' ' . ($_->gate =~ /(\w+)$/)[0] } @clients), '200 PASSED, 200 DELAYED, 503 REJECTED';
 is join('', map { $_->{body} } fetches()), 'ab';
+
+=== a leader whose 412 leads to an error_page gives up the cache lock
+--- config
+proxy_cache c; proxy_cache_lock on; limit_cold zone=cold;
+location / { proxy_pass http://$TEST_NGINX_ORIGIN; error_page 412 /page; }
+location /named { proxy_pass http://$TEST_NGINX_ORIGIN; error_page 412 @page; }
+location = /page { return 200 page; }
+location @page { proxy_pass http://$TEST_NGINX_ORIGIN; proxy_cache off; }
+--- scenario
+for my $path ('/a', '/named') {
+    get($path, 'If-Match' => '"other"');
+    is get($path)->outcome, '200 PASSED', $path;
+}
+await_active(0);

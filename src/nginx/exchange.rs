@@ -97,6 +97,8 @@ pub struct Exchange {
     pub(super) hooks: Box<dyn Hooks>,
     /// As the `*_pass` directive saw them, for a request that evaluates it again.
     pub(super) captures: Captures,
+    /// The entry of its last lookup. An internal redirect takes that from the request without freeing it.
+    pub(super) entry: Cell<*mut ngx_http_cache_t>,
     pub(super) route: Cell<Route>,
     pub(super) tries: Tries,
     /// How many entries `$upstream_addr` and its kin had before the present call into nginx.
@@ -154,6 +156,7 @@ impl Exchange {
                 original,
                 hooks,
                 captures,
+                entry: null_mut::<ngx_http_cache_t>().into(),
                 route: Route::Park.into(),
                 tries: Tries::default(),
                 states: 0.into(),
@@ -358,20 +361,24 @@ unsafe extern "C" fn finalize_request(r: *mut ngx_http_request_t, code: ngx_int_
     // SAFETY: nginx calls this once, on the live request's present upstream.
     unsafe {
         let exchange = Exchange::of((*r).upstream);
+        if exchange.cache().is_none() && !exchange.entry.get().is_null() {
+            // A header filter has failed the answer, and led to an `error_page`.
+            ngx_http_file_cache_free(exchange.entry.get(), null_mut());
+        }
         log::guard(|| exchange.hooks.finished(exchange, exchange.conclude(code)));
         if let Some(original) = exchange.original.finalize_request {
             original(r, code);
         }
-        // A source has been broken off while a thread writes it. nginx would free the request under the thread, or
-        // call on the upstream that has ended.
-        if code == DONE && exchange.is_source.get() && exchange.is_busy() {
+        // A subrequest has been broken off while a thread writes its answer. nginx would free the request under the
+        // thread, or call on the upstream that has ended.
+        if code == DONE && !exchange.request().is_main() && exchange.is_busy() {
             exchange.request().hold();
             (*r).write_event_handler = Some(let_go);
         }
     }
 }
 
-/// The handler of a source that is only kept for a thread.
+/// The handler of a subrequest that is only kept for a thread.
 unsafe extern "C" fn let_go(r: *mut ngx_http_request_t) {
     // SAFETY: `finalize_request` set this, and added the reference. A terminated request has waited for the thread.
     unsafe {

@@ -293,6 +293,7 @@ pub(super) unsafe extern "C" fn create_key(r: *mut ngx_http_request_t) -> ngx_in
     // SAFETY: nginx calls this on the live request's upstream, with a new `r->cache`.
     let create = || unsafe {
         let exchange = Exchange::of((*r).upstream);
+        exchange.entry.set((*r).cache);
         let Some(key) = exchange.hooks.key(exchange) else {
             return exchange.original.create_key.map_or(ERROR, |create| create(r));
         };
