@@ -14,7 +14,7 @@ image_memory 100m;
 --- config
 location / {
     root $TEST_NGINX_FILES; proxy_cache c; limit_cold zone=cold; image_transform files;
-    add_header X-Took "$msec $image_transform_time";
+    image_timeout 5m; add_header X-Took "$msec $image_transform_time";
 }
 --- scenario
 put('large.png', convert(sample('badge.png'), 'w=3000&enlarge=1&fmt=png'));
