@@ -228,6 +228,11 @@ impl<'a> Reader<'a> {
                     jpeg_consume_input(jpeg);
                     pace.advance(pixels_in_block_row(jpeg))?;
                 }
+                // One that no scan has named has no pixels, and fields that libjpeg never set.
+                let components = slice::from_raw_parts(jpeg.comp_info, jpeg.num_components as usize);
+                if components.iter().any(|component| component.quant_table.is_null()) {
+                    return Err(Error::broken("a component is in no scan"));
+                }
                 let last_scan = jpeg.input_scan_number;
                 jpeg_start_output(jpeg, last_scan);
             }

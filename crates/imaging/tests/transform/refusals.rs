@@ -128,3 +128,11 @@ fn what_follows_a_webps_pixels_is_not_taken_for_them() {
         assert_eq!(status(&source, "fmt=webp"), 422, "{name}");
     }
 }
+
+#[test]
+fn a_jpeg_needs_a_scan_of_each_component() {
+    let whole = jpeg(&gradient(32, 32), |encoder| encoder.set_progressive(true));
+    let mut scans = (0..whole.len()).filter(|&at| whole[at..].starts_with(&[0xFF, 0xDA]));
+    let luma_alone = [&whole[..scans.nth(1).unwrap()], &[0xFF, 0xD9]].concat();
+    assert_eq!([status(&luma_alone, ""), status(&luma_alone, "w=4")], [422; 2]);
+}
