@@ -12,7 +12,7 @@ use Time::HiRes qw(time);
 
 our @EXPORT = qw(watch unwatch send_bytes hang_up until_true pause);
 
-my $GIVE_UP_AFTER = 30;
+my $GIVE_UP_AFTER = $ENV{COLDGATE_SANITIZED} ? 120 : 30;
 my %watched;    # by descriptor: socket, on_read, unsent bytes, whether to close once they are sent
 $SIG{PIPE} = 'IGNORE';
 
