@@ -62,10 +62,13 @@ test: build
 	cargo test --release --locked
 	prove -j2 -I t/lib -I "$(TARGET)/test-nginx/usr/share/perl5" $(TESTS)
 
+# Nothing of fuzz/ is linked here, and its two variables keep the codecs and libFuzzer from being compiled.
 lint: headers $(VENV)/ready
 	cargo fmt --all --check
 	cargo clippy --release --locked --all-targets -- -D warnings
 	cd bench/score && cargo fmt --check && cargo clippy --locked --target-dir "$(TARGET)/bench/score" -- -D warnings
+	cd fuzz && cargo fmt --check && DOCS_RS=1 CUSTOM_LIBFUZZER_PATH=/dev/null \
+	    cargo clippy --locked --target-dir "$(TARGET)/fuzz/lint" -- -D warnings
 	"$(VENV)/bin/ruff" check --no-cache bench soak
 	"$(VENV)/bin/ruff" format --no-cache --check bench soak
 	"$(VENV)/bin/mypy" --strict --cache-dir "$(VENV)/cache" bench
@@ -81,7 +84,7 @@ soak: build $(VENV)/ready
 	@scripts/fetch-stores.sh "$(TARGET)/servers"
 	PYTHONPATH=bench "$(VENV)/bin/python" soak/main.py $(SOAK)
 
-fuzz: headers
+fuzz: build
 	scripts/fuzz.sh $(FUZZ)
 
 test-memory: build
