@@ -80,7 +80,7 @@ def site(origin_port: int, store: Server | None, content: Content) -> Iterator[P
         location /img/ {{ {pictures} cold_grace 10s; }}
         location /files/ {{ root .; image_transform files; }}"""
     if store:
-        url = f"redis://{HOST}:{store.port}"
+        url = f"redis://{HOST}:{store.port} timeout=5s"
         server += f"location /shared/ {{ {pictures} image_store {url}; image_lease {url}; }}"
     mount = 'mount -t tmpfs -o size=256m none {prefix}/disk && exec "$@"'
     with nginx(http, server, ["unshare", "-m" if os.getuid() == 0 else "-rm", "sh", "-c", mount, "nginx"]) as proxy:
@@ -150,6 +150,7 @@ async def endure(rounds: int, seconds: float, requests: int, seed: int) -> Judge
         if not totals[name]:
             judge.fail(f"nginx counted no {name}")
     done = ", ".join(f"{name}: {judge.count(name)}" for name in ("kill", "reload", "flap", "full disk"))
-    print(f"\n{(time.monotonic() - started) / 60:.1f} minutes. {done}. {dict(manners)}")
+    print(f"\n{(time.monotonic() - started) / 60:.1f} minutes. {done}.")
+    print(", ".join(f"{name}: {count:,}" for name, count in manners.most_common()) + ".")
     print(f"{totals['transforms']:,} transforms and {origin.fetches:,} fetches, at most {origin.peak} at once.")
     return judge

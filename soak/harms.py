@@ -42,7 +42,8 @@ class Harms:
         await asyncio.sleep(seconds)
 
     async def reload(self, seconds: float) -> None:
-        with self.judge.during("reload"):
+        # An old worker closes a kept connection when it has finished the response on it.
+        with self.judge.during("reload", lingers=5):
             self.proxy.reload()
         await asyncio.sleep(seconds)
 

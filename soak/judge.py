@@ -32,12 +32,12 @@ class Judge:
     faults: list[str] = field(default_factory=list)
 
     @contextmanager
-    def during(self, name: str) -> Iterator[None]:
+    def during(self, name: str, lingers: float = 0) -> Iterator[None]:
         self.harms.append(harm := Harm(name, time.monotonic()))
         try:
             yield
         finally:
-            harm.end = time.monotonic()
+            harm.end = time.monotonic() + lingers
 
     def count(self, name: str) -> int:
         return sum(harm.name == name for harm in self.harms)
