@@ -3,16 +3,21 @@
 use std::path::{Path, PathBuf};
 
 /// Slots for `slots=auto`: four to a core and at least 16, since a slot also covers waiting for the origin,
-/// but no more than fit into half of `memory` at `bytes_per_slot` each.
+/// but no more than fit into their share of `memory` at `bytes_per_slot` each.
 pub fn slots(cores: usize, memory: Option<u64>, bytes_per_slot: u64) -> u32 {
     let wanted = (cores as u64 * 4).max(16);
-    let affordable = memory.map_or(u64::MAX, |memory| memory / 2 / bytes_per_slot.max(1));
+    let affordable = memory.map_or(u64::MAX, |memory| share(memory) / bytes_per_slot.max(1));
     wanted.min(affordable).max(1) as u32
 }
 
-/// Bytes for `image_memory auto`: the half of `memory` that [`slots`] leaves, less some for nginx itself.
+/// Bytes for `image_memory auto`.
 pub fn transform_memory(memory: Option<u64>) -> u64 {
-    memory.map_or(1 << 30, |memory| memory / 16 * 7)
+    memory.map_or(1 << 30, share)
+}
+
+/// Slots and transforms each get this much. The eighth that is left is for nginx, and for what the allocator keeps.
+fn share(memory: u64) -> u64 {
+    memory / 16 * 7
 }
 
 /// The most that [`kept_decodes`] gives.
@@ -69,7 +74,7 @@ mod tests {
     fn slots_follow_cores_until_memory_runs_short() {
         assert_eq!(slots(2, None, 50 * MIB), 16);
         assert_eq!(slots(16, Some(32_768 * MIB), 50 * MIB), 64);
-        assert_eq!(slots(16, Some(512 * MIB), 50 * MIB), 5);
+        assert_eq!(slots(16, Some(512 * MIB), 50 * MIB), 4);
         assert_eq!(slots(16, Some(64 * MIB), 50 * MIB), 1);
     }
 
