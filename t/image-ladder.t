@@ -69,6 +69,8 @@ put($_, sample('landscape.jpg')) for qw(a.jpg b.jpg);
 my $greedy = '/b.jpg?w=4800&enlarge=1&kernel=linear&fmt=jpeg';
 my ($needed) = get($greedy)->body =~ /(\d+) MB/;
 reload(sub { s/image_memory 1m/image_memory ${needed}m/ });
+# An old worker would free what is kept by its own limit.
+until_true('the old workers to end', sub { workers() == 3 });
 is join(' ', map { get($_)->header('X-Decode') } '/a.jpg?w=1100&fmt=jpeg', '/a.jpg?w=900&fmt=jpeg'), 'own shared';
 is get("$greedy&q=79")->status, 200;
 is get('/a.jpg?w=1100&fmt=webp')->header('X-Decode'), 'own';
