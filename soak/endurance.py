@@ -48,6 +48,9 @@ class Usage:
     def rises(self, start: "Usage", slack: int) -> Iterator[str]:
         limits = {"worker_bytes": WORKER_DRIFT, "worker_descriptors": slack, "master_bytes": MASTER_DRIFT}
         for name, level in vars(self).items():
+            # A sanitizer holds on to freed memory.
+            if name.endswith("_bytes") and "COLDGATE_SANITIZED" in os.environ:
+                continue
             if level > getattr(start, name) + limits.get(name, 0):
                 yield f"{name} rose from {getattr(start, name)} to {level}"
 
