@@ -26,6 +26,12 @@ impl Segment<'_> {
         file.extend_from_slice(self.coded);
     }
 
+    /// Those that it is a scan of.
+    fn components(&self) -> impl Iterator<Item = &u8> {
+        let count = self.data.first().filter(|_| self.marker == SCAN).map_or(0, |&count| count.into());
+        self.data.iter().skip(1).step_by(2).take(count)
+    }
+
     fn scan(&self) -> Option<Scan> {
         match *self.data {
             [1, component, _, first, _, bits] if self.marker == SCAN => {
@@ -69,14 +75,22 @@ pub fn is_whole(file: &[u8]) -> bool {
     segments(file).is_some()
 }
 
-/// The file with only those scans of one component that `is_needed`, which is also shown all such scans.
+/// The file with only those scans of one component that `is_needed`, which is also shown all such scans. A component's
+/// very first scan always stays, which in a sound file is that of its means.
 pub fn with_scans(file: &[u8], is_needed: impl Fn(&Scan, &[Scan]) -> bool) -> Option<Vec<u8>> {
     let segments = segments(file)?;
     let scans: Vec<Scan> = segments.iter().filter_map(Segment::scan).collect();
 
-    let mut bytes = START.to_vec();
-    let kept = segments.iter().filter(|segment| segment.scan().is_none_or(|scan| is_needed(&scan, &scans)));
-    kept.for_each(|segment| segment.write(&mut bytes));
+    let (mut bytes, mut is_named) = (START.to_vec(), [false; 256]);
+    for segment in &segments {
+        if segment
+            .scan()
+            .is_none_or(|scan| !is_named[usize::from(scan.component)] || is_needed(&scan, &scans))
+        {
+            segment.write(&mut bytes);
+            segment.components().for_each(|&component| is_named[usize::from(component)] = true);
+        }
+    }
     bytes.extend(END);
     Some(bytes)
 }

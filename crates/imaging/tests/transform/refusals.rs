@@ -136,3 +136,12 @@ fn a_jpeg_needs_a_scan_of_each_component() {
     let luma_alone = [&whole[..scans.nth(1).unwrap()], &[0xFF, 0xD9]].concat();
     assert_eq!([status(&luma_alone, ""), status(&luma_alone, "w=4")], [422; 2]);
 }
+
+#[test]
+fn a_component_with_no_scan_of_its_means_is_read_alike_at_every_size() {
+    let whole = jpeg(&gradient(96, 96), |encoder| encoder.set_progressive(true));
+    let scans: Vec<_> = (0..whole.len()).filter(|&at| whole[at..].starts_with(&[0xFF, 0xDA])).collect();
+    // The means of each component come first, in a scan of their own.
+    let lacking = [&whole[..scans[1]], &whole[scans[3]..]].concat();
+    assert_eq!([status(&lacking, "w=90"), status(&lacking, "w=1")], [200; 2]);
+}
