@@ -6,7 +6,7 @@
 pub mod avif;
 pub mod gif;
 pub mod jpeg;
-mod png;
+pub mod png;
 pub mod webp;
 
 use crate::Format;

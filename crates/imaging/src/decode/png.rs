@@ -36,6 +36,7 @@ struct Frames<'a> {
     reader: png::Reader<Cursor<&'a [u8]>>,
     packing: Packing,
     tone_map: Option<ToneMap>,
+    curve: Option<png_colour::Curve>,
 }
 
 pub fn open(bytes: &[u8]) -> Result<Source<'_>, Error> {
@@ -59,6 +60,7 @@ pub fn open(bytes: &[u8]) -> Result<Source<'_>, Error> {
     });
     let stated = || info.icc_profile.as_deref().map(<[u8]>::to_vec).or_else(|| png_colour::profile(info));
     let icc = cicp.map_or_else(stated, Cicp::profile);
+    let curve = (cicp.is_none() && info.icc_profile.is_none()).then(|| png_colour::Curve::of(info)).flatten();
     let control = info.animation_control.filter(|control| control.num_frames > 0);
     let header = Header {
         size,
@@ -77,6 +79,7 @@ pub fn open(bytes: &[u8]) -> Result<Source<'_>, Error> {
             reader,
             packing: Packing { size, model, has_alpha },
             tone_map: cicp.and_then(ToneMap::new),
+            curve,
         },
     };
     Ok(Source { header, format: Some(Format::Png), animation, pixels: Box::new(png) })
@@ -160,7 +163,7 @@ impl Frames<'_> {
                 Err(error) => return Err(Error::broken(error)),
             };
             let mut samples = row.data();
-            if is_wide || self.tone_map.is_some() {
+            if is_wide || self.tone_map.is_some() || self.curve.is_some() {
                 wide.clear();
                 if is_wide {
                     wide.extend(samples.as_chunks().0.iter().map(|&pair| u16::from_be_bytes(pair)));
@@ -168,9 +171,10 @@ impl Frames<'_> {
                     wide.extend(samples.iter().map(|&sample| 257 * u16::from(sample)));
                 }
                 narrowed.clear();
-                match &self.tone_map {
-                    Some(tone_map) => tone_map.append(&wide, packing.channels(), &mut narrowed),
-                    None => narrowed.extend(wide.iter().map(|&sample| narrow(sample))),
+                match (&self.tone_map, &self.curve) {
+                    (Some(tone_map), _) => tone_map.append(&wide, packing.channels(), &mut narrowed),
+                    (_, Some(curve)) => curve.append(&wide, packing.channels(), &mut narrowed),
+                    (None, None) => narrowed.extend(wide.iter().map(|&sample| narrow(sample))),
                 }
                 samples = &narrowed;
             }

@@ -4,16 +4,36 @@ use moxcms::{Chromaticity, ColorPrimaries, ColorProfile};
 use png::Info;
 
 use super::cicp::rgb_profile;
+use super::narrow;
+use crate::container::png::gamma_correction;
 
 /// White, red, green and blue.
 const SRGB: [[f32; 2]; 4] = [[0.3127, 0.329], [0.64, 0.33], [0.3, 0.6], [0.15, 0.06]];
 
-/// `None` if it is sRGB's, or makes no sense.
-pub fn profile(info: &Info<'_>) -> Option<Vec<u8>> {
-    // Most writers say 2.2 and mean sRGB's curve.
-    let is_other = |gamma: &f32| (0.2..5.0).contains(gamma) && !(2.1..2.3).contains(gamma);
-    let gamma = info.gamma().map(|gamma| gamma.into_value().recip()).filter(is_other);
+/// From 16-bit samples to sRGB's curve. It is applied as they are decoded: another curve is no good to resize in, nor
+/// to narrow to 8 bits.
+pub struct Curve(Vec<u8>);
 
+impl Curve {
+    /// `None` if the samples can stay as they are.
+    pub fn of(info: &Info<'_>) -> Option<Self> {
+        let exponent = gamma_correction(info.gamma()?.into_scaled())?;
+        let correct = |sample: u16| (255.0 * (f32::from(sample) / 65_535.0).powf(exponent) + 0.5) as u8;
+        Some(Self((0..=u16::MAX).map(correct).collect()))
+    }
+
+    /// Appends 8-bit samples for `wide`, which is grey or RGB, with or without alpha.
+    pub fn append(&self, wide: &[u16], channels: usize, narrowed: &mut Vec<u8>) {
+        for pixel in wide.chunks_exact(channels) {
+            let (colour, alpha) = pixel.split_at(if channels < 3 { 1 } else { 3 });
+            narrowed.extend(colour.iter().map(|&sample| self.0[usize::from(sample)]));
+            narrowed.extend(alpha.iter().copied().map(narrow));
+        }
+    }
+}
+
+/// For its primaries. `None` if they are sRGB's, or make no sense.
+pub fn profile(info: &Info<'_>) -> Option<Vec<u8>> {
     let points = info.chromaticities().map(|all| [all.white, all.red, all.green, all.blue]);
     let points = points.map(|points| points.map(|(x, y)| [x.into_value(), y.into_value()]));
     let gamut = points.filter(is_other_gamut).map(|points| {
@@ -22,10 +42,7 @@ pub fn profile(info: &Info<'_>) -> Option<Vec<u8>> {
         profile.update_rgb_colorimetry(white.to_xyyb(), ColorPrimaries { red, green, blue });
         profile
     });
-    if gamma.is_none() && gamut.is_none() {
-        return None;
-    }
-    rgb_profile(gamut, gamma, "PNG gAMA/cHRM".into())
+    rgb_profile(Some(gamut?), None, "PNG cHRM".into())
 }
 
 fn is_other_gamut(points: &[[f32; 2]; 4]) -> bool {

@@ -112,7 +112,12 @@ fn a_png_without_a_profile_follows_its_gamma_and_primaries() {
     let linear = chunk(&middle, b"gAMA", &[100_000]);
     let p3 = [31_270, 32_900, 68_000, 32_000, 26_500, 69_000, 15_000, 6_000];
     for (case, source, wanted) in [
-        ("linear", linear.clone(), grey(188)),
+        ("linear", linear.clone(), grey(186)),
+        (
+            "linear grey",
+            chunk(&png(image::GrayImage::from_pixel(8, 8, [128].into())), b"gAMA", &[100_000]),
+            grey(186),
+        ),
         ("P3", chunk(&orange, b"cHRM", &p3), IN_SRGB),
         ("sRGB outranks it", with_png_chunk(&linear, b"sRGB", &[0]), grey(128)),
         ("stored dark", chunk(&middle, b"gAMA", &[250_000]), grey(226)),
