@@ -1,7 +1,7 @@
 //! The colour that a PNG states in `gAMA` and `cHRM`, for want of a profile.
 
 use moxcms::{Chromaticity, ColorPrimaries, ColorProfile};
-use png::Info;
+use png::{BitDepth, Info};
 
 use super::cicp::rgb_profile;
 use super::narrow;
@@ -12,21 +12,27 @@ const SRGB: [[f32; 2]; 4] = [[0.3127, 0.329], [0.64, 0.33], [0.3, 0.6], [0.15, 0
 
 /// From 16-bit samples to sRGB's curve. It is applied as they are decoded: another curve is no good to resize in, nor
 /// to narrow to 8 bits.
-pub struct Curve(Vec<u8>);
+pub struct Curve {
+    levels: Vec<u8>,
+    /// The low bits of a sample that only repeat the high ones.
+    spare_bits: u8,
+}
 
 impl Curve {
     /// `None` if the samples can stay as they are.
     pub fn of(info: &Info<'_>) -> Option<Self> {
         let exponent = gamma_correction(info.gamma()?.into_scaled())?;
-        let correct = |sample: u16| (255.0 * (f32::from(sample) / 65_535.0).powf(exponent) + 0.5) as u8;
-        Some(Self((0..=u16::MAX).map(correct).collect()))
+        let spare_bits = if info.bit_depth == BitDepth::Sixteen { 0 } else { 8 };
+        let top = u16::MAX >> spare_bits;
+        let correct = |level: u16| (255.0 * (f32::from(level) / f32::from(top)).powf(exponent) + 0.5) as u8;
+        Some(Self { levels: (0..=top).map(correct).collect(), spare_bits })
     }
 
     /// Appends 8-bit samples for `wide`, which is grey or RGB, with or without alpha.
     pub fn append(&self, wide: &[u16], channels: usize, narrowed: &mut Vec<u8>) {
         for pixel in wide.chunks_exact(channels) {
             let (colour, alpha) = pixel.split_at(if channels < 3 { 1 } else { 3 });
-            narrowed.extend(colour.iter().map(|&sample| self.0[usize::from(sample)]));
+            narrowed.extend(colour.iter().map(|&sample| self.levels[usize::from(sample >> self.spare_bits)]));
             narrowed.extend(alpha.iter().copied().map(narrow));
         }
     }
